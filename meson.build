@@ -2,15 +2,91 @@ project(
   'sluice',
   'cpp',
   version: '0.1.0',
+  license: 'Apache-2.0',
   meson_version: '>=1.0',
   default_options: ['cpp_std=c++20', 'warning_level=3', 'buildtype=debugoptimized'],
 )
+
+fs = import('fs')
 
 toolkit = subproject('cuda-toolkit')
 cudart_dep = toolkit.get_variable('cudart')
 cufft_dep = toolkit.get_variable('cufft')
 nvrtc_dep = toolkit.get_variable('nvrtc')
 cuda = toolkit.get_variable('cuda')
+# For device code that includes Sluice: cuda.process('x.cu', extra_args: sluice_cuda_args)
+sluice_cuda_args = ['-I' + meson.current_source_dir() / 'include']
 
-fmt_dep = dependency('fmt', version: '>=9')
+fmt_dep = dependency('fmt', version: '>=9', default_options: ['default_library=static', 'werror=false'])
 threads_dep = dependency('threads')
+
+with_fft = get_option('fft').require(cufft_dep.found(), error_message: 'the toolkit has no cuFFT').allowed()
+jit_option = get_option('jit').require(nvrtc_dep.found(), error_message: 'the toolkit has no NVRTC')
+nettle_dep = dependency('nettle', required: jit_option)
+with_jit = nettle_dep.found()
+with_examples = get_option('examples').disable_auto_if(meson.is_subproject()).allowed()
+
+catch2_dep = dependency(
+  'catch2-with-main',
+  version: '>=3',
+  include_type: 'system',
+  required: get_option('tests').disable_auto_if(meson.is_subproject()),
+  allow_fallback: true,
+  default_options: ['default_library=static', 'tests=false', 'werror=false', 'warning_level=0'],
+)
+with_tests = catch2_dep.found()
+
+with_simulator = false
+if fs.exists('subprojects/sluice-sim/meson.build')
+  simulator = subproject(
+    'sluice-sim',
+    required: get_option('simulator'),
+    default_options: ['tests=' + (with_tests ? 'enabled' : 'disabled')],
+  )
+  with_simulator = simulator.found()
+endif
+if with_simulator
+  sluice_sim = simulator.get_variable('sluice_sim')
+  sluice_sim_preload = simulator.get_variable('sluice_sim_preload')
+  sluice_sim_dep = simulator.get_variable('sluice_sim_dep')
+endif
+
+# How every Sluice library is built: library('x', sources, kwargs: library_settings). Until 1.0 a minor
+# release may change the ABI, so the soname carries both numbers.
+version_parts = meson.project_version().split('.')
+library_settings = {
+  'version': meson.project_version(),
+  'soversion': '@0@.@1@'.format(version_parts[0], version_parts[1]),
+  'gnu_symbol_visibility': 'inlineshidden',
+  'install': true,
+}
+
+# Any folder may add to these; test/meson.build explains them.
+catch2_tests = []
+device_tests = []
+
+foreach folder, wanted : {
+  'lib': true,
+  'lib/fft': with_fft,
+  'lib/jit': with_jit,
+  'kernels': true,
+  'tools': with_jit,
+  'examples': with_examples,
+  'test': with_tests,
+}
+  if wanted and fs.exists(folder / 'meson.build')
+    subdir(folder)
+  endif
+endforeach
+
+summary(
+  {
+    'FFT plan pool': with_fft,
+    'Kernel cache': with_jit,
+    'Simulator': with_simulator,
+    'Examples': with_examples,
+    'Tests': with_tests,
+  },
+  bool_yn: true,
+  section: 'Parts',
+)

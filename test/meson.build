@@ -1,0 +1,104 @@
+# A folder adds tests by appending to one of two lists in its own meson.build.
+#
+# Catch2 sources. Entries that name the same program are linked into one executable, test-PROGRAM, and
+# there is one program a library. Sources include shared helpers by their path from this folder.
+#
+#   catch2_tests += {
+#     'program': 'fft',
+#     'sources': [files('plan_pool_test.cpp'), cuda.process('kernels.cu', extra_args: test_cuda_args)],
+#     'dependencies': [sluice_fft_dep],
+#   }
+#
+# Any other program that uses the device, and passes by exiting with 0:
+#
+#   device_tests += {'name': 'demo', 'program': demo, 'args': ['--csv']}
+#
+# Either entry may also have 'env', a dictionary, and 'depends', the targets that it needs at run time.
+# Each program runs on the GPU if there is one, and otherwise under sluice-sim once in each schedule; then
+# once more with the exact allocator. A device test with 'once': true gets only the first of these runs.
+# Catch2 cases tagged [stress] also form the suite `stress`, in a program that has 'stress': true.
+
+test_cuda_args = sluice_cuda_args + ['-I' + meson.current_source_dir()]
+test_dep = declare_dependency(
+  include_directories: '.',
+  dependencies: [catch2_dep, cudart_dep, fmt_dep, threads_dep, with_simulator ? sluice_sim_dep : []],
+)
+
+foreach folder, wanted : {
+  'support': true,
+  'core': true,
+  'device': true,
+  'async': true,
+  'memory': true,
+  'runtime': true,
+  'pipeline': true,
+  'fft': with_fft,
+  'jit': with_jit,
+  'kernels': true,
+  'tools': with_jit,
+  'examples': with_examples,
+  'conformance': true,
+  'consumer': true,
+  'bench': true,
+}
+  if wanted and fs.exists(folder / 'meson.build')
+    subdir(folder)
+  endif
+endforeach
+
+programs = {}
+foreach entry : catch2_tests
+  so_far = programs.get(entry['program'], {})
+  merged = {'stress': so_far.get('stress', false) or entry.get('stress', false)}
+  foreach key, empty : {'sources': [], 'dependencies': [], 'depends': [], 'env': {}}
+    merged += {key: so_far.get(key, empty) + entry.get(key, empty)}
+  endforeach
+  programs += {entry['program']: merged}
+endforeach
+foreach name, entry : programs
+  program = executable('test-' + name, entry['sources'], dependencies: [test_dep, entry['dependencies']])
+  device_tests += entry + {'name': name, 'program': program}
+endforeach
+
+test_on = get_option('test-on')
+if test_on == 'auto'
+  test_on = run_command(files('../scripts/has-gpu'), check: false).returncode() == 0 ? 'gpu' : 'simulator'
+endif
+
+# A run is a name, the words before the program, and its environment.
+runs = []
+if test_on == 'gpu'
+  runs += [['gpu', [], {}]]
+elif with_simulator
+  foreach schedule : ['random', 'eager', 'lazy']
+    runs += [[schedule, [sluice_sim, '--schedule', schedule, '--devices', '90,90,80', '--'], {}]]
+  endforeach
+else
+  warning('There is neither a GPU nor the simulator, so the tests that need a device are left out.')
+  subdir_done()
+endif
+runs += [['exact', runs[0][1], {'SLUICE_ALLOCATOR': 'exact'}]]
+
+env_program = find_program('env')
+foreach entry : device_tests
+  entry_runs = entry.get('once', false) ? [runs[0]] : runs
+  if entry.get('stress', false)
+    entry_runs += [['stress', runs[0][1], {}]]
+  endif
+  foreach run : entry_runs
+    name = '@0@-@1@'.format(entry['name'], run[0])
+    stress = run[0] == 'stress'
+    test(
+      name,
+      env_program,
+      args: [run[1], entry['program'], entry.get('args', []), stress ? '[stress]' : []],
+      env: {'SLUICE_CACHE_DIR': meson.current_build_dir() / 'cache' / name} + run[2] + entry.get('env', {}),
+      depends: entry.get('depends', []) + (with_simulator ? [sluice_sim_preload] : []),
+      suite: stress ? 'stress' : entry['name'],
+      timeout: stress ? 0 : 600,
+    )
+  endforeach
+endforeach
+
+add_test_setup('default', exclude_suites: ['stress', 'slow'], is_default: not meson.is_subproject())
+summary('Tests run on', test_on, section: 'Parts')
