@@ -17,7 +17,7 @@ cuda = toolkit.get_variable('cuda')
 # For device code that includes Sluice: cuda.process('x.cu', extra_args: sluice_cuda_args)
 sluice_cuda_args = ['-I' + meson.current_source_dir() / 'include']
 
-fmt_dep = dependency('fmt', version: '>=9', default_options: ['default_library=static', 'werror=false'])
+fmt_dep = dependency('fmt', version: '>=9', default_options: ['werror=false'])
 threads_dep = dependency('threads')
 
 with_fft = get_option('fft').require(cufft_dep.found(), error_message: 'the toolkit has no cuFFT').allowed()
@@ -26,14 +26,26 @@ nettle_dep = dependency('nettle', required: jit_option)
 with_jit = nettle_dep.found()
 with_examples = get_option('examples').disable_auto_if(meson.is_subproject()).allowed()
 
-catch2_dep = dependency(
-  'catch2-with-main',
-  version: '>=3',
-  include_type: 'system',
-  required: get_option('tests').disable_auto_if(meson.is_subproject()),
-  allow_fallback: true,
-  default_options: ['default_library=static', 'tests=false', 'werror=false', 'warning_level=0'],
-)
+tests_option = get_option('tests').disable_auto_if(meson.is_subproject())
+dev_libs = meson.current_source_dir() / '.deps/libs'
+if tests_option.allowed() and fs.exists(dev_libs / 'lib/libCatch2.a')
+  # ./dev put it there because the system has none; plain Meson can use it too.
+  catch2_dep = declare_dependency(
+    compile_args: '-isystem' + dev_libs / 'include',
+    version: '3.5.4',
+    link_args: [dev_libs / 'lib/libCatch2Main.a', dev_libs / 'lib/libCatch2.a'],
+  )
+  meson.override_dependency('catch2-with-main', catch2_dep)
+else
+  catch2_dep = dependency(
+    'catch2-with-main',
+    version: '>=3',
+    include_type: 'system',
+    required: tests_option,
+    allow_fallback: true,
+    default_options: ['default_library=static', 'install=false', 'tests=false', 'werror=false'],
+  )
+endif
 with_tests = catch2_dep.found()
 
 with_simulator = false

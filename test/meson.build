@@ -101,4 +101,5 @@ foreach entry : device_tests
 endforeach
 
 add_test_setup('default', exclude_suites: ['stress', 'slow'], is_default: not meson.is_subproject())
+add_test_setup('all', exclude_suites: ['stress'])
 summary('Tests run on', test_on, section: 'Parts')

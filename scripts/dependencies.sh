@@ -1,0 +1,144 @@
+# shellcheck shell=bash
+# Finds or installs what ./dev needs: first the system's own, then Debian's package, then conda-forge's.
+
+deps=${root:?}/.deps
+export PATH=$deps/bin:$PATH
+export PKG_CONFIG_PATH=${PKG_CONFIG_PATH:+$PKG_CONFIG_PATH:}$deps/libs/lib/pkgconfig:$deps/libs/share/pkgconfig
+
+say() { echo "dev: $*" >&2; }
+
+die() {
+  say "$@"
+  exit 1
+}
+
+have() { command -v "$1" >/dev/null; }
+
+# version_of PROGRAM prints the first dotted number in its --version.
+version_of() { "$1" --version 2>/dev/null | grep -oE '[0-9]+(\.[0-9]+)+' | sed -n 1p; }
+
+# at_least PROGRAM VERSION
+at_least() { printf '%s\n' "$2" "$(version_of "$1")" | sort --version-sort --check=quiet; }
+
+# quietly COMMAND... shows the command's output only if it fails.
+quietly() {
+  local output
+  output=$("$@" 2>&1 </dev/null) && return
+  echo "$output" >&2
+  return 1
+}
+
+# Installs a Debian package, if that can be done without asking for a password.
+from_apt() {
+  local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=300)
+  [[ -n $1 ]] && have apt-get || return
+  if ((EUID != 0)); then
+    sudo -n true 2>/dev/null || return
+    apt=(sudo -n "${apt[@]}")
+  fi
+  say "installing $1 with apt-get"
+  if [[ -z ${apt_updated-} ]]; then
+    quietly "${apt[@]}" update || true # One unreachable source need not matter.
+    apt_updated=1
+  fi
+  quietly "${apt[@]}" install -y --no-install-recommends "$1"
+}
+
+# conda_install PREFIX ARGS...
+conda_install() {
+  local prefix=$1 client verb=create
+  shift
+  client=$(command -v micromamba || command -v mamba || command -v conda) || return
+  [[ ! -d $prefix/conda-meta ]] || verb=install
+  say "installing from conda-forge into $prefix: ${*#--no-deps}"
+  quietly "$client" "$verb" --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@"
+}
+
+# from_conda PACKAGE [PROGRAM...]. A library comes without its dependencies, because conda's own libstdc++
+# must not displace the compiler's. A tool gets a prefix to itself, and only its programs go on PATH.
+from_conda() {
+  local package=$1 prefix=$deps/${1%%[=>]*} program
+  shift
+  [[ -n $package ]] || return
+  if (($# == 0)); then
+    conda_install "$deps/libs" --no-deps "$package"
+    return
+  fi
+  conda_install "$prefix" "$package" || return
+  mkdir -p "$deps/bin"
+  for program; do ln -sf "$prefix/bin/$program" "$deps/bin/"; done
+  hash -r
+}
+
+# want DEBIAN_PACKAGE 'CONDA_PACKAGE [PROGRAM...]' CHECK... installs until the check passes, or fails.
+want() {
+  local debian=$1 conda
+  read -ra conda <<<"$2"
+  shift 2
+  "$@" || { from_apt "$debian" && "$@"; } || { from_conda "${conda[@]:-}" && "$@"; }
+}
+
+# As want, but stops with advice.
+need() {
+  local debian=$1 conda=${2%% *}
+  want "$@" || die "please install ${debian:-$conda}${debian:+ (sudo apt-get install $debian)}${conda:+, or put \
+micromamba on PATH so that ./dev can get $conda from conda-forge}"
+}
+
+nvcc_is_suitable() {
+  at_least nvcc 12.8 && [[ -z ${cuda_version-} || $(version_of nvcc) == "$cuda_version" ]]
+}
+
+# A driver runs any toolkit of its own major version, so 12.8 is the choice unless the driver is newer.
+default_cuda_version() {
+  if nvidia-smi 2>/dev/null | grep 'CUDA Version: 12' >/dev/null; then echo 12.8; else echo 13.0; fi
+}
+
+need_cuda() {
+  local version=${cuda_version:-$(default_cuda_version)} folder
+  nvcc_is_suitable && return
+  for folder in "${CUDA_HOME:-/usr/local/cuda}" "/usr/local/cuda-$version" "$deps/cuda-$version"; do
+    if PATH=$folder/bin:$PATH nvcc_is_suitable; then
+      PATH=$folder/bin:$PATH
+      return
+    fi
+  done
+  # cuda-nvcc-impl is nvcc without conda's own host compiler.
+  conda_install "$folder" "cuda-version=$version" cuda-nvcc-impl cuda-cudart-dev cuda-nvrtc-dev libcufft-dev \
+    cuda-nvtx-dev || die "please install the CUDA Toolkit ${cuda_version:-12.8 or later} and put its nvcc on PATH," \
+    "or put micromamba on PATH so that ./dev can get it from conda-forge"
+  PATH=$folder/bin:$PATH
+}
+
+compiler_is_suitable() { ${CXX:-c++} -std=c++20 -fsyntax-only -include source_location -x c++ /dev/null 2>/dev/null; }
+
+need_build_tools() {
+  need g++ '' compiler_is_suitable
+  need pkg-config 'pkg-config pkg-config' have pkg-config
+  need ninja-build 'ninja ninja' have ninja
+  need meson 'meson meson' at_least meson 1.0
+  need libfftw3-dev 'fftw=3.*=nompi*' pkg-config --exists fftw3 fftw3f
+  need libzstd-dev zstd pkg-config --exists libzstd
+  need nettle-dev nettle pkg-config --exists nettle
+  want libfmt-dev fmt=10 pkg-config --exists 'fmt >= 9' || say "Meson will download fmt"
+  need_cuda
+}
+
+# Debian 12 has only Catch2 2, and conda-forge's later builds need a newer libstdc++ than g++ 12 has.
+need_catch2() {
+  need pkg-config 'pkg-config pkg-config' have pkg-config
+  want '' catch2=3.5.4 pkg-config --exists 'catch2-with-main >= 3' || say "Meson will download Catch2"
+}
+
+need_bench_tools() {
+  need valgrind 'valgrind valgrind' have valgrind
+  want libtbb-dev '' pkg-config --exists tbb || say "oneTBB is not installed, so it is not measured"
+}
+
+# Each major version formats and warns a little differently.
+clang_tools_are_suitable() { [[ $(version_of clang-format) == 22.* && $(version_of clang-tidy) == 22.* ]]; }
+
+need_lint_tools() {
+  need '' 'clang-tools=22 clang-format clang-tidy' clang_tools_are_suitable
+  need shellcheck 'shellcheck shellcheck' have shellcheck
+}
