@@ -43,7 +43,7 @@ else
     include_type: 'system',
     required: tests_option,
     allow_fallback: true,
-    default_options: ['default_library=static', 'install=false', 'tests=false', 'werror=false'],
+    default_options: ['default_library=static', 'tests=false', 'werror=false'],
   )
 endif
 with_tests = catch2_dep.found()

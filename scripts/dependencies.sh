@@ -54,17 +54,18 @@ conda_install() {
   quietly "$client" "$verb" --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@"
 }
 
-# from_conda PACKAGE [PROGRAM...]. A library comes without its dependencies, because conda's own libstdc++
-# must not displace the compiler's. A tool gets a prefix to itself, and only its programs go on PATH.
+# from_conda PACKAGE,... [PROGRAM...]. A library comes without its dependencies, because conda's own
+# libstdc++ must not displace the compiler's. A tool gets a prefix to itself, and its programs go on PATH.
 from_conda() {
-  local package=$1 prefix=$deps/${1%%[=>]*} program
+  local prefix=$deps/${1%%=*} packages program
+  [[ -n $1 ]] || return
+  IFS=, read -ra packages <<<"$1"
   shift
-  [[ -n $package ]] || return
   if (($# == 0)); then
-    conda_install "$deps/libs" --no-deps "$package"
+    conda_install "$deps/libs" --no-deps "${packages[@]}"
     return
   fi
-  conda_install "$prefix" "$package" || return
+  conda_install "$prefix" "${packages[@]}" || return
   mkdir -p "$deps/bin"
   for program; do ln -sf "$prefix/bin/$program" "$deps/bin/"; done
   hash -r
@@ -80,9 +81,9 @@ want() {
 
 # As want, but stops with advice.
 need() {
-  local debian=$1 conda=${2%% *}
-  want "$@" || die "please install ${debian:-$conda}${debian:+ (sudo apt-get install $debian)}${conda:+, or put \
-micromamba on PATH so that ./dev can get $conda from conda-forge}"
+  local package=${2%%[ ,]*} advice
+  advice="please install ${1:-$package}${1:+ (sudo apt-get install $1)}"
+  want "$@" || die "$advice${package:+, or put micromamba on PATH so that ./dev can get it from conda-forge}"
 }
 
 nvcc_is_suitable() {
@@ -136,9 +137,13 @@ need_bench_tools() {
 }
 
 # Each major version formats and warns a little differently.
-clang_tools_are_suitable() { [[ $(version_of clang-format) == 22.* && $(version_of clang-tidy) == 22.* ]]; }
+clang_tools_are_suitable() {
+  [[ $(version_of clang-format) == 22.* && $(version_of clang-tidy) == 22.* ]] &&
+    clang-tidy --config='{Checks: "bugprone-*"}' /dev/null -- -xc -include stddef.h &>/dev/null
+}
 
 need_lint_tools() {
-  need '' 'clang-tools=22 clang-format clang-tidy' clang_tools_are_suitable
+  # clang-22 brings the compiler's own headers, which clang-tools lacks.
+  need '' 'clang-tools=22,clang-22 clang-format clang-tidy' clang_tools_are_suitable
   need shellcheck 'shellcheck shellcheck' have shellcheck
 }
