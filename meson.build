@@ -4,16 +4,17 @@ project(
   version: '0.1.0',
   license: 'Apache-2.0',
   meson_version: '>=1.0',
-  default_options: ['cpp_std=c++20', 'warning_level=3', 'buildtype=debugoptimized'],
+  default_options: ['cpp_std=c++20', 'warning_level=3', 'buildtype=debugoptimized', 'default_library=both'],
 )
 
 fs = import('fs')
 
-toolkit = subproject('cuda-toolkit')
+toolkit = subproject('cuda-toolkit', default_options: 'cuda-archs=' + ','.join(get_option('cuda-archs')))
 cudart_dep = toolkit.get_variable('cudart')
 cufft_dep = toolkit.get_variable('cufft')
 nvrtc_dep = toolkit.get_variable('nvrtc')
 cuda = toolkit.get_variable('cuda')
+cuda_lib_dir = toolkit.get_variable('lib_dir')
 # For device code that includes Sluice: cuda.process('x.cu', extra_args: sluice_cuda_args)
 sluice_cuda_args = ['-I' + meson.current_source_dir() / 'include']
 
@@ -70,8 +71,19 @@ library_settings = {
   'version': meson.project_version(),
   'soversion': '@0@.@1@'.format(version_parts[0], version_parts[1]),
   'gnu_symbol_visibility': 'inlineshidden',
+  'link_args': '-Wl,--version-script=' + meson.current_source_dir() / 'packaging/exports.map',
+  'link_depends': files('packaging/exports.map'),
   'install': true,
+  'install_rpath': '$ORIGIN:' + cuda_lib_dir,
 }
+
+# How every installed program is built, likewise. It still finds its libraries after the prefix is moved.
+relative = [find_program('realpath'), '--canonicalize-missing', '--no-symlinks', '--relative-to']
+prefix = get_option('prefix')
+libdir = prefix / get_option('libdir')
+libdir_from_bindir = run_command(relative, prefix / get_option('bindir'), libdir, check: true).stdout().strip()
+prefix_from_libdir = run_command(relative, libdir, prefix, check: true).stdout().strip()
+program_settings = {'install': true, 'install_rpath': '$ORIGIN/@0@:@1@'.format(libdir_from_bindir, cuda_lib_dir)}
 
 # Any folder may add to these; test/meson.build explains them.
 catch2_tests = []
@@ -83,6 +95,7 @@ foreach folder, wanted : {
   'lib/jit': with_jit,
   'kernels': true,
   'tools': with_jit,
+  'packaging': true,
   'examples': with_examples,
   'test': with_tests,
 }

@@ -18,6 +18,11 @@
 # once more with the exact allocator. A device test with 'once': true gets only the first of these runs.
 # Catch2 cases tagged [stress] also form the suite `stress`, in a program that has 'stress': true.
 
+test_on = get_option('test-on')
+if test_on == 'auto'
+  test_on = run_command(files('../scripts/has-gpu'), check: false).returncode() == 0 ? 'gpu' : 'simulator'
+endif
+
 test_cuda_args = sluice_cuda_args + ['-I' + meson.current_source_dir()]
 test_dep = declare_dependency(
   include_directories: '.',
@@ -60,10 +65,9 @@ foreach name, entry : programs
   device_tests += entry + {'name': name, 'program': program}
 endforeach
 
-test_on = get_option('test-on')
-if test_on == 'auto'
-  test_on = run_command(files('../scripts/has-gpu'), check: false).returncode() == 0 ? 'gpu' : 'simulator'
-endif
+add_test_setup('default', exclude_suites: ['stress', 'slow'], is_default: not meson.is_subproject())
+add_test_setup('all', exclude_suites: ['stress'])
+summary('Tests run on', test_on, section: 'Parts')
 
 # A run is a name, the words before the program, and its environment.
 runs = []
@@ -99,7 +103,3 @@ foreach entry : device_tests
     )
   endforeach
 endforeach
-
-add_test_setup('default', exclude_suites: ['stress', 'slow'], is_default: not meson.is_subproject())
-add_test_setup('all', exclude_suites: ['stress'])
-summary('Tests run on', test_on, section: 'Parts')
