@@ -89,7 +89,6 @@ class Module {
                   std::span<std::byte> bytes) const;
 
  private:
-  friend class Launch;
   std::unique_ptr<Program> program_;
 };
 

@@ -1,0 +1,4 @@
+#include "lowering.hpp"
+namespace sluice::sim::ptx {
+void add_async_copies(Lowerings&) {}
+}  // namespace sluice::sim::ptx
