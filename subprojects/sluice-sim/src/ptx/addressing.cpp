@@ -1,6 +1,6 @@
 #include "addressing.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 namespace sluice::sim::ptx {
 namespace {

@@ -1,7 +1,7 @@
 // Arithmetic and moves, as steps from the table of operations.
 #include <algorithm>
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include "lowering.hpp"
 #include "operations.hpp"

@@ -1,5 +1,7 @@
 // The instructions at which lanes meet: shuffles, votes, matches, reductions and barriers. Their
 // operands are the result, the mask of members, the value brought, and then any of their own.
+#include <utility>
+
 #include "lanewise.hpp"
 #include "lowering.hpp"
 

@@ -1,5 +1,7 @@
 // setp, set and slct.
-#include <fmt/format.h>
+#include <utility>
+
+#include <fmt/core.h>
 
 #include "lowering.hpp"
 #include "operations.hpp"

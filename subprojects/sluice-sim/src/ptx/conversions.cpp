@@ -1,7 +1,8 @@
 // cvt, and the rounding, flushing and clamping that all floating-point instructions share.
 #include <cfenv>
+#include <utility>
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include "lowering.hpp"
 

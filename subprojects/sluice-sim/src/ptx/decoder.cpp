@@ -3,8 +3,9 @@
 
 #include <algorithm>
 #include <charconv>
+#include <utility>
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include "lowering.hpp"
 #include "warp.hpp"

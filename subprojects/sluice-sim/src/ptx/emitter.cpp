@@ -1,7 +1,7 @@
 // What the decoder lends to lowerings: operands as slots, and ways to add instructions.
 #include <algorithm>
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include "decoder.hpp"
 #include "lowering.hpp"
