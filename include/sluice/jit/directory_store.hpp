@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <sluice/core/export.hpp>
+#include <sluice/jit/kernel_store.hpp>
+
+namespace sluice {
+
+/// SLUICE_CACHE_DIR, else `sluice` in XDG_CACHE_HOME or in HOME's `.cache`; empty if none of them is set.
+SLUICE_API std::filesystem::path default_cache_directory();
+
+struct DirectoryOptions {
+  /// A save removes the least recently used entries beyond this.
+  std::uintmax_t max_bytes = std::uintmax_t{1} << 30U;
+  /// For a prebuilt cache: nothing in the folder is written, touched or removed.
+  bool read_only = false;
+};
+
+/// Keeps one file an entry in a folder, and leaves the folder's other files alone. It takes no locks: any
+/// number of threads, processes and machines may share the folder, or delete it. Members block on the file
+/// system, and throw std::runtime_error naming the path when that fails.
+class SLUICE_API DirectoryStore final : public KernelStore {
+ public:
+  struct Entry {
+    std::string key;
+    std::uintmax_t bytes = 0;
+    std::filesystem::file_time_type last_used;
+  };
+
+  /// What `prune` or `clear` took away.
+  struct Removed {
+    std::uintmax_t files = 0;
+    std::uintmax_t bytes = 0;
+  };
+
+  /// The folder is made by the first save. With an empty path, loads miss and saves fail.
+  explicit DirectoryStore(const std::filesystem::path& folder = default_cache_directory(),
+                          DirectoryOptions options = {});
+
+  std::optional<std::string> load(std::string_view key) override;
+  void save(std::string_view key, std::string_view bytes) override;
+
+  [[nodiscard]] const std::filesystem::path& folder() const noexcept { return folder_; }
+
+  /// The most recently used first. A missing folder has none.
+  [[nodiscard]] std::vector<Entry> entries() const;
+
+  /// Removes one entry, if it is there.
+  void remove(std::string_view key);
+
+  /// Removes what dead writers left, and the least recently used entries beyond `max_bytes`.
+  Removed prune(std::uintmax_t max_bytes);
+
+  /// Removes every entry, finished or not.
+  Removed clear();
+
+ private:
+  [[nodiscard]] std::filesystem::path path_of(std::string_view key) const;
+  void require_writable() const;
+
+  std::filesystem::path folder_;
+  DirectoryOptions options_;
+};
+
+}  // namespace sluice

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include <sluice/core/export.hpp>
+#include <sluice/jit/cache_options.hpp>
+#include <sluice/jit/kernel.hpp>
+#include <sluice/jit/kernel_source.hpp>
+
+namespace sluice {
+
+class Runtime;
+
+/// Compiles kernels at run time, and keeps them in memory and in stores. Any thread may call it. It may be
+/// destroyed before or after its runtime, its kernels and their queued launches.
+class SLUICE_API KernelCache {
+ public:
+  explicit KernelCache(Runtime& runtime, CacheOptions options = {});
+  ~KernelCache();
+  KernelCache(const KernelCache&) = delete;
+  KernelCache& operator=(const KernelCache&) = delete;
+
+  /// The kernel `name` of `source`, loaded for the context's device. The name is the one in the source, such
+  /// as "dsp::scale", or one of SourceOptions::names. A hit in memory allocates nothing and makes no CUDA
+  /// call; anything else blocks while the code is read or compiled, and loaded.
+  ///
+  /// Throws CompileError, or Error if there is no such kernel or the driver cannot load it; never for a
+  /// store's fault.
+  Kernel get(Context& ctx, const KernelSource& source, std::string_view name);
+
+  /// The same for a device, outside any scope. Use it to warm up, as loading may wait for running kernels.
+  Kernel get(int device, const KernelSource& source, std::string_view name);
+
+  /// Lets go of the programs that no Kernel or queued launch holds. The stores keep theirs.
+  void trim();
+
+  [[nodiscard]] CacheCounters counters() const;
+
+ private:
+  class State;
+
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace sluice

@@ -1,0 +1,35 @@
+#include <utility>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <sluice/jit/kernel_compiler.hpp>
+
+#include "program_cache.hpp"
+#include "toolkit.hpp"
+
+namespace sluice {
+
+KernelCompiler::KernelCompiler(CacheOptions options)
+    : programs_{std::make_unique<jit::ProgramCache>(std::move(options))} {}
+
+KernelCompiler::~KernelCompiler() = default;
+
+CompileResult KernelCompiler::compile(const KernelSource& source, std::string_view architecture) {
+  const jit::Snapshot& snapshot = jit::Snapshot::of(source);
+  const jit::Target wanted = snapshot.target.value_or(jit::parse_target(architecture));
+  return programs_->get(snapshot, jit::supported_target(wanted, "the target")).result;
+}
+
+CacheCounters KernelCompiler::counters() const { return programs_->counters(); }
+
+std::string KernelCompiler::describe() {
+  const jit::Toolkit& toolkit = jit::toolkit();
+  return fmt::format(
+      "NVRTC: {} (build {})\nNVRTC architectures: {}\nToolkit headers: {}\n",
+      jit::version_text(toolkit.version), toolkit.build.empty() ? "unknown" : toolkit.build,
+      fmt::join(toolkit.architectures, " "),
+      toolkit.include_dirs.empty() ? "not found; set CUDA_HOME" : toolkit.include_dirs.front().string());
+}
+
+}  // namespace sluice

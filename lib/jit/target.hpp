@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace sluice::jit {
+
+/// What NVRTC is asked to produce.
+struct Target {
+  int number = 0;      ///< 90 for compute capability 9.0.
+  char suffix = '\0';  ///< 'a' or 'f', for code bound to one architecture or family.
+  bool is_ptx = false;
+
+  [[nodiscard]] std::string name() const;
+  bool operator==(const Target&) const = default;
+};
+
+/// Reads "sm_90", "sm_90a", "compute_90", "90" or "9.0". Throws Error for anything else.
+Target parse_target(std::string_view text);
+
+/// `wanted` if NVRTC knows it, and otherwise PTX for the nearest older architecture. Throws Error if there is
+/// none; `subject`, such as "device 0", says who wanted it.
+Target supported_target(Target wanted, std::string_view subject);
+
+}  // namespace sluice::jit

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace sluice::jit {
+
+/// The NVRTC that this process has loaded, and the headers that belong to it.
+struct Toolkit {
+  int version = 0;                 ///< As CUDA writes it: 13000 for 13.0.
+  std::string build;               ///< Names the exact compiler, patch level included; empty if nothing does.
+  std::vector<int> architectures;  ///< Ascending: 75, 80 and so on.
+  std::vector<std::filesystem::path> include_dirs;
+  std::string header_versions;
+};
+
+/// Looks once, without compiling or touching the driver.
+const Toolkit& toolkit();
+
+/// "13.0" for 13000.
+std::string version_text(int version);
+
+}  // namespace sluice::jit
