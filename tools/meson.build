@@ -3,6 +3,5 @@ sluice_tool = executable(
   files('cache_command.cpp', 'command_line.cpp', 'compile_command.cpp', 'info_command.cpp', 'main.cpp'),
   cpp_args: '-DSLUICE_VERSION="@0@"'.format(meson.project_version()),
   dependencies: [sluice_jit_dep, fmt_dep],
-  install: true,
-  install_rpath: '$ORIGIN/..' / get_option('libdir'),
+  kwargs: program_settings,
 )

@@ -103,7 +103,7 @@ TEST_CASE_METHOD(Cache, "a damaged entry is a miss with a reason, and is replace
 
 TEST_CASE("an entry written by release 0.1 still opens") {
   const std::string key = "437ac9994318871c14d7eb68051e87020d38fbeeb9ad0318cba855788d367f0c";
-  const auto code = sluice::KernelCode::from_entry(key, read_file(SLUICE_JIT_TEST_DATA "/version-1.kernel"));
+  const auto code = sluice::KernelCode::from_entry(key, read_file(path_from("SLUICE_OLD_ENTRY")));
   CHECK(code.name == "fill.cu");
   CHECK(code.target == "compute_75");
   CHECK(code.compiler == "NVRTC 13.0");

@@ -33,6 +33,13 @@ TempFolder::~TempFolder() {
   fs::remove_all(path_, ignored);
 }
 
+fs::path path_from(const char* variable) {
+  const char* value = std::getenv(variable);
+  if (value == nullptr)
+    throw std::runtime_error{std::string{variable} + " is not set; run this through meson test"};
+  return fs::absolute(value);
+}
+
 fs::path write_file(const fs::path& path, std::string_view bytes) {
   fs::create_directories(path.parent_path());
   if (!(std::ofstream{path, std::ios::binary} << bytes))

@@ -30,6 +30,8 @@ class TempFolder {
   fs::path path_;
 };
 
+/// A path that `meson test` passes in the environment. Throws if it is missing.
+fs::path path_from(const char* variable);
 /// Makes the file's folders too, and returns its path.
 fs::path write_file(const fs::path& path, std::string_view bytes);
 std::string read_file(const fs::path& path);

@@ -3,9 +3,9 @@ device_tests += {
   'program': executable(
     'test-tools',
     'tool_test.cpp',
-    cpp_args: '-DSLUICE_TOOL="@0@"'.format(sluice_tool.full_path()),
     dependencies: [test_dep, jit_test_support, nvrtc_dep, dependency('dl')],
   ),
+  'env': {'SLUICE_TOOL': sluice_tool.full_path()},
   'depends': [sluice_tool],
   'once': true,
 }

@@ -30,7 +30,7 @@ struct Tool {
   Tool() { write_file(folder / "k.cu", answer_kernel("1")); }
 
   [[nodiscard]] Outcome run(Words words) const {
-    words.insert(words.begin(), SLUICE_TOOL);
+    words.insert(words.begin(), path_from("SLUICE_TOOL"));
     const int status = run_child([&] {
       fs::current_path(folder.path());
       for (const auto& [variable, value] : environment) setenv(variable.c_str(), value.c_str(), 1);
