@@ -37,13 +37,13 @@ class AccessLog {
   };
 
   Page& page(std::uint64_t number) {
-    Recent& recent = recent_[number % recent_.size()];
+    Recent& recent = recent_[(number * 0x9e3779b97f4a7c15) >> 58U];
     if (recent.page == nullptr || recent.number != number) recent = {number, &pages_[number]};
     return *recent.page;
   }
 
   std::map<std::uint64_t, Page> pages_;
-  std::array<Recent, 61> recent_{};  // A prime, since arrays often lie a power of two apart.
+  std::array<Recent, 64> recent_{};  // Hashed, since arrays often lie a power of two apart.
 };
 
 }  // namespace sluice::sim::ptx

@@ -58,8 +58,11 @@ Region region_at(Warp& warp, unsigned lane, std::uint64_t generic, Access access
 
 bool consecutive(const Row& addresses, std::uint64_t size, std::uint64_t bits) {
   std::uint64_t differences = 0;
-  for (unsigned lane = 1; lane < warp_size; ++lane)
-    differences |= addresses[lane] - addresses[lane - 1] - size;
+  std::uint64_t expected = addresses[0];
+  for (const std::uint64_t address : addresses) {
+    differences |= address ^ expected;
+    expected += size;
+  }
   return (differences & bits) == 0;
 }
 
@@ -80,13 +83,16 @@ bool locate_lanes(Warp& warp, const Instruction& instruction, Mask mask, std::ui
   };
   Region region;
   if (mask == all_lanes && space_of(generic(0)) != Space::local && consecutive(addresses, size, bits)) {
-    region = region_at(warp, 0, generic(0), instruction.access);
-    if (holds(region, generic(0), size * warp_size) && (generic(0) & (size - 1)) == 0) {
-      region = {};
-      places[0] =
-          place(warp, 0, generic(0), {instruction.space, instruction.access, size * warp_size, size}, region);
+    const std::uint64_t first = generic(0);
+    const bool global = space_of(first) == Space::global;
+    region = region_at(warp, 0, first, instruction.access);
+    if (holds(region, first, size * warp_size) && (first & (size - 1)) == 0 &&
+        (global || instruction.space != Space::global)) {
+      if (global) warp.grid().global.log(instruction.access).add(first, size * warp_size);
+      places[0] = region.host + (first - region.base);
       return true;
     }
+    region = {};
   }
   const Request request{instruction.space, instruction.access, size, size};
   for_each_lane(mask,

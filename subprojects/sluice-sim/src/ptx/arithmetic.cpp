@@ -86,6 +86,10 @@ void lower_move(Decoder& decoder, Statement& statement) {
   const Operand& to = statement.operand(0);
   const Operand& from = statement.operand(1);
   const std::size_t count = std::max(to.items.size(), from.items.size());
+  if (const Handler special = find_special_register(from.text); special != nullptr && count < 2) {
+    decoder.emit(special, {decoder.target(to)});
+    return;
+  }
   if (count < 2) return lower_plain(decoder, statement);
   const std::size_t width = std::size_t{8} * statement.type().size / count;
   if (from.items.empty()) {

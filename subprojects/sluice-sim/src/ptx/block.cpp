@@ -37,7 +37,9 @@ Progress Block::run(std::int64_t& budget) {
     if (warp.arrival) arrive(warp);
     if (warp.alive() == 0) {
       if (--live_ == 0) return Progress::finished;
-      for (unsigned id = 0; id < barrier_count; ++id) open_if_full(id);
+      for (unsigned id = 0; id < barrier_count; ++id) {
+        if (barriers_[id].arrived != 0) open_if_full(id);
+      }
     }
     spinning = false;
     stalled = 0;
@@ -61,7 +63,7 @@ void Block::arrive(Warp& warp) {
 
 void Block::open_if_full(unsigned id) {
   Barrier& barrier = barriers_[id];
-  if (barrier.arrived == 0 || barrier.arrived < (barrier.expected == 0 ? live_ : barrier.expected)) return;
+  if (barrier.arrived < (barrier.expected == 0 ? live_ : barrier.expected)) return;
   for (Warp& warp : warps_) {
     if (!warp.arrival || warp.arrival->barrier != id) continue;
     warp.arrival.reset();

@@ -91,7 +91,7 @@ class Formatter {
   // Only what this has parsed reaches the host's formatter, so `%n` and the like stay text.
   std::string convert() {
     const std::size_t start = at_++;
-    std::string spec = "%" + take_any_of("-+ #0");
+    std::string spec = fmt::format("%{}", take_any_of("-+ #0"));
     if (const long width = take_width(); width != 0) spec += std::to_string(width);
     const long precision = take_any_of(".").empty() ? -1 : take_width();
     if (precision >= 0) spec.append(".").append(std::to_string(precision));
@@ -103,7 +103,7 @@ class Formatter {
 
     if (kind == '%') return "%";
     if (kind == 'c') return print(spec + kind, take_value<std::int32_t>());
-    if (kind == 'p') return print(spec.insert(1, "#") + "llx", take_value<unsigned long long>());
+    if (kind == 'p') return print(fmt::format("%#{}llx", spec.substr(1)), take_value<unsigned long long>());
     if (kind == 's') {
       return print(spec + kind,
                    call_.string_at(take_value<std::uint64_t>(), static_cast<std::size_t>(precision)).c_str());

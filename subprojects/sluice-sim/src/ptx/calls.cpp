@@ -8,6 +8,15 @@ constexpr unsigned max_call_depth = 1024;
 
 }  // namespace
 
+// Warps that run to their end in turn use the same rows, which then stay in the processor's cache.
+void Warp::borrow_registers() {
+  if (auto& spare = grid_->spare_registers; !spare.empty()) {
+    registers_ = std::move(spare.back());
+    spare.pop_back();
+  }
+  make_room(*root_, alive_);
+}
+
 void Warp::make_room(const Frame& frame, Mask mask) {
   const Function& function = *frame.function;
   registers_.resize(std::max(registers_.size(), frame.register_base + function.registers));

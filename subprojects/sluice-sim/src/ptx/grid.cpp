@@ -48,7 +48,7 @@ void GlobalMemory::close() {
 /// started are waiting, perhaps for it.
 class Grid {
  public:
-  Grid(const Executable& executable, LaunchConfig config) : state_{executable, std::move(config), {}} {
+  Grid(const Executable& executable, LaunchConfig config) : state_{executable, std::move(config), {}, {}} {
     state_.config.parameters.resize(executable.parameter_bytes);
   }
 

@@ -36,6 +36,7 @@ struct GridState {
   const Executable& executable;
   LaunchConfig config;
   GlobalMemory global;
+  std::vector<std::vector<Row>> spare_registers;
   /// Counts the writes and exits that could end another thread's wait.
   std::uint64_t effects = 0;
 };

@@ -48,11 +48,16 @@ struct Lanewise {
                                           std::index_sequence<index...> /*inputs*/) {
     const std::array<const U64*, sizeof...(index)> inputs{
         warp.row(instruction.operands[index + 1]).data()...};
-    Row results;
+    Row some;
+    Row& results = mask == all_lanes ? warp.target(instruction.operands[0]) : some;
+    // The result may be an input too, but each lane touches only its own element.
+#ifndef __clang__
+#pragma GCC ivdep
+#endif
     for (unsigned lane = 0; lane < warp_size; ++lane) {
       results[lane] = to_bits(F{}(from_bits<Inputs>(inputs[index][lane])...));
     }
-    warp.write(instruction.operands[0], mask, results);
+    if (mask != all_lanes) warp.write(instruction.operands[0], mask, some);
   }
 
   static void portable(Warp& warp, const Instruction& instruction, Mask mask) {

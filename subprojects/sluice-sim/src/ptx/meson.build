@@ -35,7 +35,7 @@ ptx_needs = [fmt_dep, dependency('libzstd')]
 ptx_lib = static_library(
   'sluice-sim-ptx',
   ptx_sources,
-  cpp_args: ['-O2', '-ftree-vectorize', '-ffp-contract=off', '-fno-math-errno', '-fno-trapping-math'],
+  cpp_args: ['-O3', '-ffp-contract=off', '-fno-math-errno', '-fno-trapping-math'],
   dependencies: ptx_needs,
   gnu_symbol_visibility: 'hidden',
   pic: true,

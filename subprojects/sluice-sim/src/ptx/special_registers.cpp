@@ -10,7 +10,7 @@ template <class F>
 Handler per_lane(F /*value*/) {
   return [](Warp& warp, const Instruction& instruction, Mask mask) {
     Row values;
-    for (unsigned lane = 0; lane < warp_size; ++lane) values[lane] = F{}(warp, lane);
+    for (unsigned lane = 0; lane < warp_size; ++lane) values[lane] = F{}(lane);
     warp.write(instruction.operands[0], mask, values);
   };
 }
@@ -30,9 +30,11 @@ std::uint64_t read_clock(Warp& warp) {
 
 using Registers = std::unordered_map<std::string, Handler>;
 
-template <unsigned Dim3::* axis>
+template <unsigned number, unsigned Dim3::* axis>
 void add_axis(Registers& registers, const std::string& suffix) {
-  registers["%tid" + suffix] = per_lane([](Warp& warp, unsigned lane) { return warp.thread(lane).*axis; });
+  registers["%tid" + suffix] = [](Warp& warp, const Instruction& instruction, Mask mask) {
+    warp.write(instruction.operands[0], mask, warp.thread_index(number));
+  };
   registers["%ntid" + suffix] = uniform([](Warp& warp) { return warp.grid().config.block.*axis; });
   registers["%ctaid" + suffix] = uniform([](Warp& warp) { return warp.block().index.*axis; });
   registers["%nctaid" + suffix] = uniform([](Warp& warp) { return warp.grid().config.grid.*axis; });
@@ -40,12 +42,12 @@ void add_axis(Registers& registers, const std::string& suffix) {
 
 Registers make_registers() {
   Registers registers{
-      {"%laneid", per_lane([](Warp&, unsigned lane) { return lane; })},
-      {"%lanemask_eq", per_lane([](Warp&, unsigned lane) { return 1U << lane; })},
-      {"%lanemask_lt", per_lane([](Warp&, unsigned lane) { return ~(all_lanes << lane); })},
-      {"%lanemask_le", per_lane([](Warp&, unsigned lane) { return ~(~1U << lane); })},
-      {"%lanemask_gt", per_lane([](Warp&, unsigned lane) { return ~1U << lane; })},
-      {"%lanemask_ge", per_lane([](Warp&, unsigned lane) { return all_lanes << lane; })},
+      {"%laneid", per_lane([](unsigned lane) { return lane; })},
+      {"%lanemask_eq", per_lane([](unsigned lane) { return 1U << lane; })},
+      {"%lanemask_lt", per_lane([](unsigned lane) { return ~(all_lanes << lane); })},
+      {"%lanemask_le", per_lane([](unsigned lane) { return ~(~1U << lane); })},
+      {"%lanemask_gt", per_lane([](unsigned lane) { return ~1U << lane; })},
+      {"%lanemask_ge", per_lane([](unsigned lane) { return all_lanes << lane; })},
       {"%warpid", uniform([](Warp& warp) { return warp.index(); })},
       {"%nwarpid", uniform([](Warp&) { return 64U; })},
       {"%smid", uniform([](Warp&) { return 0U; })},
@@ -57,9 +59,9 @@ Registers make_registers() {
   for (const char* name : {"%clock", "%clock64", "%globaltimer", "%globaltimer_lo"}) {
     registers[name] = uniform([](Warp& warp) { return read_clock(warp); });
   }
-  add_axis<&Dim3::x>(registers, ".x");
-  add_axis<&Dim3::y>(registers, ".y");
-  add_axis<&Dim3::z>(registers, ".z");
+  add_axis<0, &Dim3::x>(registers, ".x");
+  add_axis<1, &Dim3::y>(registers, ".y");
+  add_axis<2, &Dim3::z>(registers, ".z");
   return registers;
 }
 

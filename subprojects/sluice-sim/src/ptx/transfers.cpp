@@ -25,7 +25,9 @@ void transfer(Warp& warp, const Instruction& instruction, Mask mask, Move move) 
   for (std::size_t element = 0; element < instruction.count; ++element) {
     const Slot slot = instruction.operands[element + 1];
     const std::size_t offset = element * sizeof(T);
-    if (consecutive) {
+    if (consecutive && instruction.count == 1) {
+      move(slot, all_lanes, [first = places[0]](unsigned lane) { return first + (lane * sizeof(T)); });
+    } else if (consecutive) {
       move(slot, all_lanes,
            [first = places[0] + offset, size](unsigned lane) { return first + (lane * size); });
     } else {
@@ -53,7 +55,10 @@ void store(Warp& warp, const Instruction& instruction, Mask mask) {
   if (window_of(instruction.space) == 0) ++warp.grid().effects;
   transfer<T>(warp, instruction, mask, [&](Slot slot, Mask lanes, auto place) {
     const Row& row = warp.row(slot);
-    for_lanes(lanes, [&](unsigned lane) { std::memcpy(place(lane), &row[lane], sizeof(T)); });
+    for_lanes(lanes, [&](unsigned lane) {
+      const auto value = static_cast<T>(row[lane]);
+      std::memcpy(place(lane), &value, sizeof value);
+    });
   });
 }
 

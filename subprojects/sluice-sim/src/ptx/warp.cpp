@@ -21,7 +21,10 @@ Warp::Warp(GridState& grid, BlockState& block, unsigned index)
   for (unsigned lane = 0; lane < warp_size; ++lane) {
     const unsigned linear = (index * warp_size) + lane;
     if (linear >= volume(grid.config.block)) break;
-    threads_[lane] = position_in(grid.config.block, linear);
+    const Dim3 thread = position_in(grid.config.block, linear);
+    thread_index_[0][lane] = thread.x;
+    thread_index_[1][lane] = thread.y;
+    thread_index_[2][lane] = thread.z;
     present_ |= 1U << lane;
   }
   root_ = std::make_shared<Frame>(Frame{grid.executable.functions[grid.executable.entry].get(), nullptr});
@@ -30,7 +33,6 @@ Warp::Warp(GridState& grid, BlockState& block, unsigned index)
 void Warp::start() {
   alive_ = present_;
   paths_.push_back({root_->function->code.data(), alive_, root_});
-  make_room(*root_, alive_);
   idle_polls_ = 0;
   wake_.reset();
 }
@@ -38,6 +40,7 @@ void Warp::start() {
 Progress Warp::run(std::int64_t& budget) {
   if (wake_ && Clock::now() < *wake_) return Progress::spinning;
   wake_.reset();
+  if (registers_.empty()) borrow_registers();
   while (alive_ != 0) {
     if (arrival || budget <= 0) return Progress::yielded;
     if (!choose_path()) {
@@ -55,6 +58,7 @@ Progress Warp::run(std::int64_t& budget) {
       diverged_for_ = idle_polls_ = 0;
     }
   }
+  grid_->spare_registers.push_back(std::exchange(registers_, {}));
   return Progress::finished;
 }
 
@@ -111,9 +115,15 @@ std::int64_t Warp::run_path() {
 
 Mask Warp::guarded(const Instruction& instruction, Mask mask) const {
   const Row& guard = row(instruction.guard);
-  std::uint64_t set = 0;
-  for (unsigned lane = 0; lane < warp_size; ++lane) set |= (guard[lane] & 1U) << lane;
-  return mask & static_cast<Mask>(instruction.guard_negated ? ~set : set);
+  static constexpr auto lane_bits = [] {
+    std::array<Mask, warp_size> bits{};
+    for (unsigned lane = 0; lane < warp_size; ++lane) bits[lane] = 1U << lane;
+    return bits;
+  }();
+  Mask set = 0;
+  for (unsigned lane = 0; lane < warp_size; ++lane)
+    set |= (0 - static_cast<Mask>(guard[lane] & 1U)) & lane_bits[lane];
+  return mask & (instruction.guard_negated ? ~set : set);
 }
 
 // Makes `mask`, a part of the running path, the running path.
@@ -197,8 +207,12 @@ void Warp::enter(const Frame& frame) {
   window_ = &registers_[frame.register_base];
 }
 
-void Warp::write_some(Slot slot, Mask mask, const Row& values) {
+void Warp::write(Slot slot, Mask mask, const Row& values) {
   Row& row = target(slot);
+  if (mask == all_lanes) {
+    row = values;
+    return;
+  }
   for_each_lane(mask, [&](unsigned lane) { row[lane] = values[lane]; });
 }
 
@@ -225,7 +239,8 @@ void Warp::sleep(std::chrono::nanoseconds duration) {
 
 void Warp::fail(unsigned lane, Fault fault) const {
   fault.block = block_->index;
-  fault.thread = threads_[lane];
+  const auto along = [&](unsigned axis) { return static_cast<unsigned>(thread_index_[axis][lane]); };
+  fault.thread = {along(0), along(1), along(2)};
   throw Faulted{std::move(fault)};
 }
 

@@ -55,7 +55,7 @@ class Warp {
   [[nodiscard]] GridState& grid() const { return *grid_; }
   [[nodiscard]] BlockState& block() const { return *block_; }
   [[nodiscard]] unsigned index() const { return index_; }
-  [[nodiscard]] const Dim3& thread(unsigned lane) const { return threads_[lane]; }
+  [[nodiscard]] const Row& thread_index(unsigned axis) const { return thread_index_[axis]; }
   [[nodiscard]] Mask alive() const { return alive_; }
   [[nodiscard]] const Frame& frame() const { return *frame_; }
   /// The stack of one lane, up to the end of the running frame.
@@ -67,13 +67,7 @@ class Warp {
     return (slot.constant != 0 ? constants_ : window_)[slot.index];
   }
   Row& target(Slot slot) { return window_[slot.index]; }
-  [[gnu::always_inline]] void write(Slot slot, Mask mask, const Row& values) {
-    if (mask == all_lanes) {
-      target(slot) = values;
-    } else {
-      write_some(slot, mask, values);
-    }
-  }
+  void write(Slot slot, Mask mask, const Row& values);
   void broadcast(Slot slot, Mask mask, std::uint64_t value);
 
   /// Notes a read of something that only others can change. Many of the same make a wait.
@@ -103,23 +97,23 @@ class Warp {
   void gather(const Instruction& instruction);
   void release_gathered();
   void enter(const Frame& frame);
-  void write_some(Slot slot, Mask mask, const Row& values);
   [[nodiscard]] Mask guarded(const Instruction& instruction, Mask mask) const;
   Path& split(Mask mask);
 
   // calls.cpp
+  void borrow_registers();
   void call(const Instruction& instruction);
   void leave();
   void make_room(const Frame& frame, Mask mask);
   void copy_values(Mask mask, const std::vector<Parameter>& from, std::size_t from_base,
                    const std::vector<Parameter>& to, std::size_t to_base);
 
+  std::array<Row, 3> thread_index_{};
   GridState* grid_;
   BlockState* block_;
   unsigned index_;
   Mask present_ = 0;
   Mask alive_ = 0;
-  std::array<Dim3, warp_size> threads_;
   std::array<Mask, warp_size> members_{};  // Whom each gathering lane waits for.
   std::vector<Row> registers_;
   std::array<std::vector<std::byte>, warp_size> stacks_;
