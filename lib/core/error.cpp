@@ -8,6 +8,7 @@
 #include <sluice/core/error.hpp>
 
 #include "core/process.hpp"
+#include "core/this_thread.hpp"
 
 namespace sluice {
 namespace {
@@ -93,6 +94,7 @@ ErrorHandler set_error_handler(ErrorHandler handler) {
 void report(const std::exception_ptr& error) noexcept {
   if (!detail::process_running()) return;
   try {
+    if (detail::this_thread.reports != nullptr) return detail::this_thread.reports->add(error);
     std::unique_lock lock{handler_slot().mutex};
     const auto handler = handler_slot().handler;
     lock.unlock();

@@ -47,6 +47,8 @@ class Ref {
   }
   Ref(const Ref& other) noexcept : Ref{other.object_} {}
   Ref(Ref&& other) noexcept : object_{std::exchange(other.object_, nullptr)} {}
+  template <class Derived>
+  Ref(Ref<Derived>&& other) noexcept : object_{std::exchange(other.object_, nullptr)} {}
   Ref& operator=(Ref other) noexcept {
     std::swap(object_, other.object_);
     return *this;
@@ -68,6 +70,9 @@ class Ref {
   explicit operator bool() const noexcept { return object_ != nullptr; }
 
  private:
+  template <class>
+  friend class Ref;
+
   T* object_ = nullptr;
 };
 

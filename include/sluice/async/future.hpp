@@ -1,0 +1,103 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <type_traits>
+#include <utility>
+
+#include <sluice/async/executor.hpp>
+#include <sluice/async/status.hpp>
+#include <sluice/core/counted.hpp>
+
+namespace sluice {
+
+template <class T>
+class Future;
+
+namespace detail {
+
+template <class T, class F>
+class Continuation;
+template <class T>
+class Awaiter;
+
+/// What every Future can do, whatever its type.
+class SLUICE_API FutureBase {
+ public:
+  [[nodiscard]] bool valid() const noexcept { return static_cast<bool>(cell_); }
+
+  /// A handle that follows this work and keeps no memory alive.
+  [[nodiscard]] Status status() const;
+
+  /// See Status::wait and Status::wait_for. Neither rethrows a failure.
+  void wait() const { status().wait(); }
+  [[nodiscard]] bool wait_for(std::chrono::nanoseconds timeout) const { return status().wait_for(timeout); }
+
+  /// For the library.
+  FutureBase() = default;
+  explicit FutureBase(Ref<Counted> cell) noexcept : cell_{std::move(cell)} {}
+  [[nodiscard]] Cell& cell() const;
+
+ protected:
+  /// Null while pending.
+  [[nodiscard]] const void* poll_value() const;
+  [[nodiscard]] const void* wait_value() const;
+
+ private:
+  Ref<Counted> cell_;
+};
+
+}  // namespace detail
+
+/// A product: a value, the stream that makes it, and its Status. Copies share the value, which lives until
+/// the last copy is gone and the last scope that read it has ended on the device. Its destructor may
+/// therefore run on the completion watcher, and should be quick. Dropping a future never blocks.
+///
+/// Any threads may use copies, or one const Future, at once. Every use of an empty Future throws. To queue
+/// device work on the value, read it with Context::get.
+template <class T>
+class Future : public detail::FutureBase {
+ public:
+  Future() = default;
+  /// For the library.
+  explicit Future(FutureBase base) noexcept : FutureBase{std::move(base)} {}
+
+  /// The value, or null while the work is pending; for Future<void>, whether it is ready. Never blocks.
+  /// Rethrows a failure.
+  [[nodiscard]] auto poll() const {
+    if constexpr (std::is_void_v<T>) {
+      return poll_value() != nullptr;
+    } else {
+      return static_cast<const T*>(poll_value());
+    }
+  }
+
+  /// Waits, then gives a const reference that is good while this future lives, or rethrows the failure.
+  decltype(auto) get() const {
+    if constexpr (std::is_void_v<T>) {
+      static_cast<void>(wait_value());
+    } else {
+      return *static_cast<const T*>(wait_value());
+    }
+  }
+
+  /// Calls `function(const Future<T>&)` once on `executor`, when this future is ready or has failed. What
+  /// it returns or throws goes into the future that this gives. Never blocks.
+  template <class F>
+  auto then(std::shared_ptr<Executor> executor, F function) const {
+    return detail::Continuation<T, F>::start(*this, std::move(executor), std::move(function));
+  }
+
+  /// `co_await future.on(executor)` resumes on `executor` and gives what `get` would.
+  [[nodiscard]] detail::Awaiter<T> on(std::shared_ptr<Executor> executor) const {
+    return {*this, std::move(executor)};
+  }
+
+  /// A plain `co_await` resumes as inline_executor() would.
+  detail::Awaiter<T> operator co_await() const { return on(inline_executor()); }
+};
+
+}  // namespace sluice
+
+// The definitions that `then` and `on` need.
+#include <sluice/async/detail/continuation.hpp>

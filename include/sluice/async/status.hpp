@@ -1,0 +1,82 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <exception>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include <sluice/core/export.hpp>
+
+namespace sluice {
+namespace detail {
+
+class Cell;
+
+/// Told once, on the thread that resolves a future and under no lock.
+class SLUICE_API Listener {
+ public:
+  Listener(const Listener&) = delete;
+  Listener& operator=(const Listener&) = delete;
+
+  virtual void notify() noexcept = 0;
+
+  Listener* next_listener = nullptr;
+
+ protected:
+  Listener() = default;
+  ~Listener() = default;
+};
+
+}  // namespace detail
+
+/// How a piece of work stands: pending, then ready or failed for good. A copy is cheap, and keeps no
+/// payload, closure, event or stream alive. Any threads may use copies, or one const Status, at once. Every
+/// query on an empty Status throws.
+class SLUICE_API Status {
+ public:
+  enum class State : std::uint8_t { pending, ready, failed };
+
+  Status() = default;
+  /// For the library.
+  explicit Status(detail::Cell& cell) noexcept;
+  Status(const Status& other) noexcept;
+  Status(Status&& other) noexcept : cell_{std::exchange(other.cell_, nullptr)} {}
+  Status& operator=(Status other) noexcept {
+    std::swap(cell_, other.cell_);
+    return *this;
+  }
+  ~Status();
+
+  [[nodiscard]] bool valid() const noexcept { return cell_ != nullptr; }
+
+  /// These never block and make no CUDA call.
+  [[nodiscard]] State state() const;
+  [[nodiscard]] bool pending() const { return state() == State::pending; }
+  [[nodiscard]] bool ready() const { return state() == State::ready; }
+  [[nodiscard]] bool failed() const { return state() == State::failed; }
+
+  /// Sleeps until the work has ended, well or badly. Throws if it has not and this thread may not wait: the
+  /// completion watcher, a forked child, an exiting process.
+  void wait() const;
+  /// As `wait`, but gives false if the work is still pending after `timeout`.
+  [[nodiscard]] bool wait_for(std::chrono::nanoseconds timeout) const;
+
+  /// The original exception if the work has failed, and otherwise null.
+  [[nodiscard]] std::exception_ptr error() const;
+  /// The producer or scope in which the failure began; empty if none did. Lives as long as this Status.
+  [[nodiscard]] std::string_view producer() const;
+  /// "pending", "ready", or the producer's name and the error's message.
+  [[nodiscard]] std::string message() const;
+
+  /// For the library: false, and no call, if the work has already ended.
+  [[nodiscard]] bool listen(detail::Listener& listener) const;
+
+ private:
+  [[nodiscard]] detail::Cell& cell() const;
+
+  detail::Cell* cell_ = nullptr;
+};
+
+}  // namespace sluice

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <sluice/core/export.hpp>
+
+namespace sluice {
+namespace detail {
+
+/// A stretch of CUDA calls on someone else's thread. It keeps the thread's earlier error apart from its own,
+/// and puts the thread's context back at the end. Sections nest.
+class CudaSection {
+ public:
+  CudaSection() noexcept;
+  ~CudaSection();
+  CudaSection(const CudaSection&) = delete;
+  CudaSection& operator=(const CudaSection&) = delete;
+
+  /// The first error left on the thread since the section began, or since the last call of this.
+  cudaError_t take_error() noexcept;
+  /// Passes on an error that code outside any scope has left, so that the next scope is not blamed.
+  void disown_error() noexcept;
+
+ private:
+  CudaSection* outer_;
+  void* context_ = nullptr;
+  bool restore_ = false;
+  cudaError_t inherited_ = cudaSuccess;
+};
+
+/// Allows allocations and queries on this thread while another one captures a graph.
+class RelaxedCapture {
+ public:
+  RelaxedCapture() noexcept;
+  ~RelaxedCapture();
+  RelaxedCapture(const RelaxedCapture&) = delete;
+  RelaxedCapture& operator=(const RelaxedCapture&) = delete;
+
+ private:
+  cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
+  bool restore_ = false;
+};
+
+}  // namespace detail
+
+/// Makes a device current until the end of the block, and then leaves the thread as it was, even with no
+/// context at all. Use it around CUDA calls that may fail and be retried: a launch error already pending
+/// still reaches the open scope, and another thread's graph capture is not disturbed.
+class SLUICE_API DeviceGuard {
+ public:
+  /// Throws if the device cannot be set. May block while its context is made. Stays on this thread.
+  explicit DeviceGuard(int device);
+  ~DeviceGuard();
+  DeviceGuard(const DeviceGuard&) = delete;
+  DeviceGuard& operator=(const DeviceGuard&) = delete;
+
+ private:
+  detail::CudaSection section_;
+  detail::RelaxedCapture relaxed_;
+};
+
+}  // namespace sluice

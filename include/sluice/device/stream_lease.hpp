@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <utility>
+
+#include <cuda_runtime_api.h>
+
+#include <sluice/core/export.hpp>
+
+namespace sluice {
+namespace detail {
+class Stream;
+}  // namespace detail
+
+/// A hint to the device about whose kernels to start first.
+enum class Priority : std::uint8_t { normal, high };
+
+/// Keeps one of the runtime's streams out of its pool: a fixed stream, to name in ScopeOptions. Only when
+/// every stream of a full pool is leased or in an open scope is it shared. Dropping it never blocks, and
+/// work queued through scopes goes on. One thread at a time.
+class SLUICE_API StreamLease {
+ public:
+  StreamLease() = default;
+  /// For the library: takes over one opening of `stream`.
+  explicit StreamLease(detail::Stream& stream) noexcept;
+  StreamLease(StreamLease&& other) noexcept : stream_{std::exchange(other.stream_, nullptr)} {}
+  StreamLease& operator=(StreamLease other) noexcept {
+    std::swap(stream_, other.stream_);
+    return *this;
+  }
+  ~StreamLease();
+
+  /// The stream, valid until the lease ends or the runtime closes. Throws if the lease is empty.
+  [[nodiscard]] cudaStream_t get() const;
+
+ private:
+  friend class detail::Stream;
+
+  detail::Stream* stream_ = nullptr;
+};
+
+}  // namespace sluice

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+#include <cuda_runtime_api.h>
+
+#include <sluice/core/export.hpp>
+
+namespace sluice {
+
+/// Where a runtime's device memory comes from. Subclass it to use your application's own allocator. The
+/// runtime still tracks lifetimes and limits. Several threads may call at once, each with `device` current.
+class SLUICE_API Allocator {
+ public:
+  Allocator() = default;
+  virtual ~Allocator() = default;
+  Allocator(const Allocator&) = delete;
+  Allocator& operator=(const Allocator&) = delete;
+
+  /// `bytes` is never 0. Returns memory aligned to 256 bytes that work on `stream` may use. With none left,
+  /// return null or throw OutOfMemory or std::bad_alloc, and the runtime reclaims and asks once more.
+  [[nodiscard]] virtual void* allocate(int device, std::size_t bytes, cudaStream_t stream) = 0;
+
+  /// Called once all work on the memory has ended, on a thread that may block. What it throws is reported.
+  virtual void deallocate(int device, void* data, std::size_t bytes) = 0;
+
+  /// Gives back whatever it keeps idle.
+  virtual void trim(int /*device*/) {}
+
+  /// Whether the runtime should round sizes up and keep freed blocks for reuse, instead of passing every
+  /// request on. Then `stream` may be null, and the memory must be usable at once.
+  [[nodiscard]] virtual bool cached() const noexcept { return false; }
+};
+
+/// cudaMalloc behind the runtime's cache. The default.
+[[nodiscard]] SLUICE_API std::shared_ptr<Allocator> caching_allocator();
+
+/// cudaMallocAsync, from each device's current memory pool.
+[[nodiscard]] SLUICE_API std::shared_ptr<Allocator> stream_ordered_allocator();
+
+/// One cudaMalloc of the exact size for each buffer, so that a memory checker sees overruns.
+[[nodiscard]] SLUICE_API std::shared_ptr<Allocator> exact_allocator();
+
+}  // namespace sluice

@@ -1,0 +1,185 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+#include <utility>
+
+#include <sluice/core/counted.hpp>
+
+namespace sluice {
+
+/// Where a buffer's bytes are.
+enum class Space : std::uint8_t { device, host };
+
+namespace detail {
+
+/// A counted reference to some bytes, whatever their type.
+class SLUICE_API Storage {
+ public:
+  static constexpr int host = -1;
+
+  Storage() = default;
+  Storage(Ref<Counted> block, void* data, std::size_t bytes, int device) noexcept
+      : block_{std::move(block)}, data_{data}, bytes_{bytes}, device_{device} {}
+  Storage(const Storage&) = default;
+  Storage(Storage&& other) noexcept { swap(other); }
+  Storage& operator=(Storage other) noexcept {
+    swap(other);
+    return *this;
+  }
+  ~Storage() = default;
+
+  [[nodiscard]] void* data() const {
+    if (released_) refuse_released();
+    return data_;
+  }
+  [[nodiscard]] Counted* block() const noexcept { return block_.get(); }
+  [[nodiscard]] std::size_t bytes() const noexcept { return bytes_; }
+  [[nodiscard]] int device() const noexcept { return device_; }
+  [[nodiscard]] bool released() const noexcept { return released_; }
+
+  void release();
+
+ private:
+  [[noreturn]] static void refuse_released();
+
+  void swap(Storage& other) noexcept {
+    std::swap(block_, other.block_);
+    std::swap(data_, other.data_);
+    std::swap(bytes_, other.bytes_);
+    std::swap(device_, other.device_);
+    std::swap(released_, other.released_);
+  }
+
+  Ref<Counted> block_;
+  void* data_ = nullptr;
+  std::size_t bytes_ = 0;
+  int device_ = host;
+  bool released_ = false;
+};
+
+}  // namespace detail
+
+/// A counted, read-only handle to a buffer's elements: what `share()` gives, and the reading half of every
+/// buffer. Dropping it never blocks. Any threads may use copies, or one const handle, at once.
+template <class T, Space Where>
+class BasicSharedBuffer {
+  static_assert(std::is_trivially_copyable_v<T> && !std::is_const_v<T>,
+                "a buffer's elements are copied as bytes and never constructed");
+
+ public:
+  using value_type = T;
+  static constexpr Space space = Where;
+
+  BasicSharedBuffer() = default;
+  /// For the library.
+  explicit BasicSharedBuffer(detail::Storage storage) noexcept : storage_{std::move(storage)} {}
+
+  /// Null if empty. Throws if released.
+  [[nodiscard]] const T* data() const { return static_cast<const T*>(storage_.data()); }
+  [[nodiscard]] std::size_t size() const noexcept { return storage_.bytes() / sizeof(T); }
+  [[nodiscard]] std::size_t size_bytes() const noexcept { return storage_.bytes(); }
+  [[nodiscard]] bool empty() const noexcept { return storage_.bytes() == 0; }
+
+  /// The device that holds the elements; -1 if none ever did.
+  [[nodiscard]] int device() const noexcept
+    requires(Where == Space::device)
+  {
+    return storage_.device();
+  }
+
+  /// Pinned memory is also a range, to read once the work that fills it has ended.
+  [[nodiscard]] const T* begin() const
+    requires(Where == Space::host)
+  {
+    return data();
+  }
+  [[nodiscard]] const T* end() const
+    requires(Where == Space::host)
+  {
+    return data() + size();
+  }
+  const T& operator[](std::size_t index) const
+    requires(Where == Space::host)
+  {
+    return data()[index];
+  }
+
+  /// Gives up this handle's memory, after which `data` throws. Unlike dropping, it is safe even inside a
+  /// product that queued work still reads: the memory is not reused until all work queued so far has ended.
+  void release() { storage_.release(); }
+  [[nodiscard]] bool released() const noexcept { return storage_.released(); }
+
+  /// For the library.
+  [[nodiscard]] const detail::Storage& storage() const noexcept { return storage_; }
+  [[nodiscard]] detail::Storage& storage() noexcept { return storage_; }
+
+ private:
+  detail::Storage storage_;
+};
+
+/// Owns pooled memory, whose elements start uninitialised. It is move-only, and only a non-const buffer can
+/// be written. Dropping it never blocks: the memory goes back to its pool once every scope that allocated,
+/// read or used it has ended on the device. It may outlive its runtime.
+template <class T, Space Where>
+class BasicBuffer : private BasicSharedBuffer<T, Where> {
+  using Shared = BasicSharedBuffer<T, Where>;
+
+ public:
+  using value_type = T;
+  using Shared::space;
+
+  BasicBuffer() = default;
+  /// For the library.
+  explicit BasicBuffer(detail::Storage storage) noexcept : Shared{std::move(storage)} {}
+  BasicBuffer(BasicBuffer&&) noexcept = default;
+  BasicBuffer& operator=(BasicBuffer&&) noexcept = default;
+  ~BasicBuffer() = default;
+
+  using Shared::begin, Shared::data, Shared::end, Shared::operator[];
+  using Shared::device, Shared::empty, Shared::size, Shared::size_bytes;
+  using Shared::release, Shared::released, Shared::storage;
+
+  [[nodiscard]] T* data() { return static_cast<T*>(storage().data()); }
+  [[nodiscard]] T* begin()
+    requires(Where == Space::host)
+  {
+    return data();
+  }
+  [[nodiscard]] T* end()
+    requires(Where == Space::host)
+  {
+    return data() + size();
+  }
+  T& operator[](std::size_t index)
+    requires(Where == Space::host)
+  {
+    return data()[index];
+  }
+
+  /// Another handle to the same elements, which copies none. Do not write them while it is being read.
+  [[nodiscard]] Shared share() const { return *this; }
+};
+
+template <class T>
+using Buffer = BasicBuffer<T, Space::device>;
+template <class T>
+using HostBuffer = BasicBuffer<T, Space::host>;
+template <class T>
+using SharedBuffer = BasicSharedBuffer<T, Space::device>;
+template <class T>
+using SharedHostBuffer = BasicSharedBuffer<T, Space::host>;
+
+/// Any of the four buffer types.
+template <class B>
+concept AnyBuffer = requires(const B& buffer) {
+  { buffer.storage() } -> std::same_as<const detail::Storage&>;
+};
+
+/// A Buffer or a SharedBuffer.
+template <class B>
+concept DeviceBuffer = AnyBuffer<B> && B::space == Space::device;
+
+}  // namespace sluice

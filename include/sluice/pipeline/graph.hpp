@@ -1,0 +1,76 @@
+#pragma once
+
+#include <concepts>
+#include <functional>
+#include <memory>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include <sluice/pipeline/frame.hpp>
+#include <sluice/pipeline/producer.hpp>
+
+namespace sluice {
+namespace detail {
+
+struct GraphSpec;
+
+using ProducerFactory = std::function<std::unique_ptr<Producer>(Ports&)>;
+
+}  // namespace detail
+
+/// Producers wired by named, typed ports, in any order. It is move-only, owns them, and makes no CUDA call.
+/// One thread at a time.
+class SLUICE_API Graph {
+ public:
+  Graph();
+  Graph(Graph&& other) noexcept;
+  Graph& operator=(Graph&& other) noexcept;
+  ~Graph();
+
+  /// Names the product that each submitted value becomes. Throws if the graph already has an input.
+  template <class T>
+  void input(std::string_view product) {
+    set_input(product, detail::movable_type<T>);
+  }
+
+  /// Keeps a product in each finished Frame. All others are released as soon as their readers have ended.
+  template <class T>
+  [[nodiscard]] Output<T> output(std::string_view product) {
+    return Output<T>{add_output(product, detail::movable_type<T>)};
+  }
+
+  /// Constructs `P(ports, args...)` now, and gives a reference that is good until its pipeline is destroyed.
+  /// Throws if the name is empty or taken. Among a product's consumers, the one added first runs first.
+  template <std::derived_from<detail::Producer> P, class... Args>
+    requires(!std::derived_from<P, LaneProducer>)
+  P& add(std::string_view name, Args&&... args) {
+    return static_cast<P&>(
+        add_node(name, P::producer_kind, detail::value_type<typename P::Handed>,
+                 [&](Ports& ports) { return std::make_unique<P>(ports, std::forward<Args>(args)...); }));
+  }
+
+  /// A LaneProducer is constructed once for each lane, from copies of `args`; std::ref shares one instead.
+  template <std::derived_from<LaneProducer> P, class... Args>
+  void add(std::string_view name, Args... args) {
+    add_node(name, P::producer_kind, detail::value_type<void>,
+             [... args = std::move(args)](Ports& ports) { return std::make_unique<P>(ports, args...); });
+  }
+
+  /// Throws an Error that names the producers if a product is missing, made twice or of the wrong type, or
+  /// there is a cycle. A Pipeline does this too.
+  void check() const;
+
+  /// For the library. Throws if the graph was moved from.
+  [[nodiscard]] detail::GraphSpec& spec() const;
+
+ private:
+  void set_input(std::string_view product, const detail::ValueType& type);
+  std::uint32_t add_output(std::string_view product, const detail::ValueType& type);
+  detail::Producer& add_node(std::string_view name, detail::ProducerKind kind,
+                             const detail::ValueType& acquired, detail::ProducerFactory make);
+
+  std::unique_ptr<detail::GraphSpec> spec_;
+};
+
+}  // namespace sluice

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include <sluice/pipeline/graph.hpp>
+#include <sluice/runtime/runtime.hpp>
+
+namespace sluice {
+
+/// What a pipeline does after a frame has failed. Frames already on a lane run to their end either way.
+enum class OnError : std::uint8_t {
+  keep_going,
+  stop,  ///< Cancel the frames that have not started, and all later ones.
+};
+
+/// The order in which Pipeline::run gives frames to its sink.
+enum class Order : std::uint8_t { as_submitted, as_completed };
+
+struct PipelineOptions {
+  /// Frames in flight. Lanes take turns over the runtime's devices.
+  std::size_t lanes = 4;
+  /// Frames that may wait for a lane before the pipeline is full.
+  std::size_t backlog = 4;
+  OnError on_error = OnError::keep_going;
+  /// Null means the runtime's.
+  std::shared_ptr<Executor> executor{};
+};
+
+/// Gets each frame's index and its future, which has resolved.
+using Sink = std::function<void(std::uint64_t index, const Future<Frame>& frame)>;
+
+namespace detail {
+
+class Engine;
+
+class SLUICE_API PipelineBase {
+ public:
+  PipelineBase(const PipelineBase&) = delete;
+  PipelineBase& operator=(const PipelineBase&) = delete;
+
+  /// Blocks until no frame is left: every future has resolved, and all their work has ended. Throws from one
+  /// of its own producers, and on the completion watcher.
+  void drain();
+
+  /// Fails every unfinished frame as cancelled; their remaining producers are skipped. Never waits for them.
+  /// Frames submitted afterwards run as usual.
+  void cancel();
+
+ protected:
+  PipelineBase(Runtime& runtime, Graph graph, const PipelineOptions& options, const ValueType& input);
+  ~PipelineBase();
+
+  /// Moves from `input`, unless the pipeline is full and `wait` is false: then the future is empty.
+  Future<Frame> push(void* input, bool wait);
+  /// `next` gives null at the end.
+  void pump(const std::function<void*()>& next, const Sink& sink, Order order);
+
+ private:
+  std::shared_ptr<Engine> engine_;
+};
+
+}  // namespace detail
+
+/// The running form of a Graph, whose input is an `Input`. A frame's producers run one after another, and
+/// frames run side by side on the executor. Any threads may call at once. The destructor drains it, and then
+/// destroys the producers; where it cannot wait, that happens in the background.
+template <class Input>
+class Pipeline : public detail::PipelineBase {
+ public:
+  /// Throws what Graph::check does, or if the graph's input is not an `Input`, or an option is invalid.
+  Pipeline(Runtime& runtime, Graph graph, const PipelineOptions& options = {})
+      : PipelineBase{runtime, std::move(graph), options, detail::movable_type<Input>} {}
+
+  /// Adds a frame, and blocks while the pipeline is full. The future fails with the frame's first error as
+  /// soon as its producers have run, or is ready when all their work has ended. Throws if the runtime is
+  /// closed or has faulted.
+  Future<Frame> submit(Input input) { return push(std::addressof(input), true); }
+
+  /// Never blocks. If the pipeline is full, it gives nothing and does not move from `input`.
+  [[nodiscard]] std::optional<Future<Frame>> try_submit(Input&& input) {
+    Future<Frame> frame = push(std::addressof(input), false);
+    return frame.valid() ? std::optional{std::move(frame)} : std::nullopt;
+  }
+
+  /// Submits what `source` gives until it gives nothing, and hands every frame to `sink`, failed ones too.
+  /// Both run on this thread, and the source only when there is room. It also ends on `cancel`, and on an
+  /// error that is then rethrown: the source's, the sink's, a device fault, or a frame's with OnError::stop.
+  /// Unless the sink threw, it still gets every frame that was submitted.
+  void run(const std::function<std::optional<Input>()>& source, const Sink& sink,
+           Order order = Order::as_submitted) {
+    std::optional<Input> input;
+    const auto next = [&]() -> void* {
+      std::optional<Input> made = source();
+      return made ? std::addressof(input.emplace(std::move(*made))) : nullptr;
+    };
+    pump(next, sink, order);
+  }
+};
+
+}  // namespace sluice

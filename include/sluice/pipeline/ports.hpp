@@ -1,0 +1,101 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include <sluice/core/export.hpp>
+#include <sluice/core/value_type.hpp>
+#include <sluice/device/stream_lease.hpp>
+
+namespace sluice {
+namespace detail {
+
+struct Node;
+
+enum class PortKind : std::uint8_t { in, optional_in, in_place, out, optional_out };
+
+struct PortId {
+  std::uint32_t node;  ///< Unique in the process, so that another producer's port is caught.
+  std::uint32_t index;
+};
+
+template <class T, PortKind Kind>
+struct Port {
+  explicit Port(PortId port) noexcept : id{port} {}
+  PortId id;
+};
+
+}  // namespace detail
+
+/// A producer's handles to its products: small values that Ports gives out, and only its context takes.
+template <class T>
+using In = detail::Port<T, detail::PortKind::in>;
+template <class T>
+using OptionalIn = detail::Port<T, detail::PortKind::optional_in>;
+template <class T>
+using InPlace = detail::Port<T, detail::PortKind::in_place>;
+template <class T>
+using Out = detail::Port<T, detail::PortKind::out>;
+
+/// Where a producer runs. By default it follows its first input, or else its lane.
+struct ProducerOptions {
+  /// Inputs on any other device are refused.
+  std::optional<int> device{};
+  /// An input's stream is taken over only if it has this priority.
+  std::optional<Priority> priority{};
+  /// False leaves an input's stream to the next consumer.
+  bool inherit = true;
+  /// One stream on each device, for every frame, that no other producer takes over.
+  bool fixed_stream = false;
+};
+
+/// Through this a producer's constructor says what it reads and makes. It is lent for that call only.
+/// Products are wired by name, and checked when a Pipeline is made.
+class SLUICE_API Ports {
+ public:
+  /// For the library.
+  explicit Ports(detail::Node& node) noexcept : node_{node} {}
+  Ports(const Ports&) = delete;
+  Ports& operator=(const Ports&) = delete;
+
+  /// The producer runs only in frames that have this product.
+  template <class T>
+  [[nodiscard]] In<T> consumes(std::string_view product) {
+    return In<T>{declare(detail::PortKind::in, product, detail::movable_type<T>)};
+  }
+
+  /// The producer also runs where this product was filtered out, and in a graph that does not make it.
+  template <class T>
+  [[nodiscard]] OptionalIn<T> may_consume(std::string_view product) {
+    return OptionalIn<T>{declare(detail::PortKind::optional_in, product, detail::movable_type<T>)};
+  }
+
+  /// For changing a product in place or moving from it. The producer runs after all its other readers, on
+  /// the host and on the device. Only one may take a product, which then cannot be a graph's output.
+  template <class T>
+  [[nodiscard]] InPlace<T> takes(std::string_view product) {
+    return InPlace<T>{declare(detail::PortKind::in_place, product, detail::movable_type<T>)};
+  }
+
+  /// Returning without putting this product is an error.
+  template <class T>
+  [[nodiscard]] Out<T> produces(std::string_view product) {
+    return Out<T>{declare(detail::PortKind::out, product, detail::movable_type<T>)};
+  }
+
+  /// Makes the producer a filter: in a frame where it does not put this product, what needs it is skipped.
+  template <class T>
+  [[nodiscard]] Out<T> may_produce(std::string_view product) {
+    return Out<T>{declare(detail::PortKind::optional_out, product, detail::movable_type<T>)};
+  }
+
+  void set_options(const ProducerOptions& options) noexcept;
+
+ private:
+  detail::PortId declare(detail::PortKind kind, std::string_view product, const detail::ValueType& type);
+
+  detail::Node& node_;
+};
+
+}  // namespace sluice

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <type_traits>
+
+#include <sluice/pipeline/ports.hpp>
+#include <sluice/runtime/context.hpp>
+
+namespace sluice {
+namespace detail {
+class Step;
+}  // namespace detail
+
+/// A Context in a pipeline, which can also read the frame's products. Each call means what it does for a
+/// Future, and throws if the port is another producer's.
+class SLUICE_API AcquireContext : public Context {
+ public:
+  /// For the library.
+  AcquireContext(detail::Scope& scope, detail::Step& step) noexcept : Context{scope}, step_{step} {}
+
+  using Context::fetch, Context::get, Context::get_remote, Context::take;
+
+  /// Frames count from 0 in the order they were submitted.
+  [[nodiscard]] std::uint64_t frame() const noexcept;
+  [[nodiscard]] std::size_t lane() const noexcept;
+
+  template <class T>
+  const T& get(In<T> port) {
+    return *static_cast<const T*>(read_port(port.id, detail::Access::read));
+  }
+  /// Null in a frame that does not have it.
+  template <class T>
+  const T* get(OptionalIn<T> port) {
+    return static_cast<const T*>(read_port(port.id, detail::Access::read));
+  }
+
+  template <class T>
+  const T& get_remote(In<T> port) {
+    return *static_cast<const T*>(read_port(port.id, detail::Access::remote));
+  }
+  template <class T>
+  const T* get_remote(OptionalIn<T> port) {
+    return static_cast<const T*>(read_port(port.id, detail::Access::remote));
+  }
+
+  template <DeviceBuffer B>
+  [[nodiscard]] Buffer<typename B::value_type> fetch(In<B> port) {
+    return copy(get_remote(port));
+  }
+
+  template <class T>
+  T& take(InPlace<T> port) {
+    return *static_cast<T*>(read_port(port.id, detail::Access::in_place));
+  }
+
+ protected:
+  void put_value(detail::PortId port, void* value);
+
+ private:
+  void* read_port(detail::PortId port, detail::Access access);
+
+  detail::Step& step_;
+};
+
+/// The context of `produce`, which can also add products to the frame.
+class ProduceContext : public AcquireContext {
+ public:
+  using AcquireContext::AcquireContext;
+
+  /// Sets an output, once. All of them become visible together, and only if `produce` returns.
+  template <class T>
+  void put(Out<T> port, std::type_identity_t<T>&& value) {
+    put_value(port.id, std::addressof(value));
+  }
+  template <class T>
+  void put(Out<T> port, const std::type_identity_t<T>& value) {
+    put(port, T(value));
+  }
+};
+
+}  // namespace sluice

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <cstdint>
+#include <new>
+
+#include <sluice/pipeline/produce_context.hpp>
+
+namespace sluice {
+
+class Graph;
+
+namespace detail {
+
+enum class ProducerKind : std::uint8_t { global, lane, serial, synchronizing };
+
+/// What a pipeline sees of any producer.
+class SLUICE_API Producer {
+ public:
+  Producer() = default;
+  virtual ~Producer() = default;
+  Producer(const Producer&) = delete;
+  Producer& operator=(const Producer&) = delete;
+
+ private:
+  friend class Step;
+
+  /// `acquired` is where a synchronizing producer's first half leaves its result for the second.
+  virtual void run_acquire(AcquireContext& /*ctx*/, void* /*acquired*/) {}
+  virtual void run_produce(ProduceContext& ctx, void* acquired) = 0;
+};
+
+/// The base of the producers that are never called for two frames at once.
+template <ProducerKind Kind>
+class StatefulProducer : public Producer {
+ private:
+  friend class sluice::Graph;
+  static constexpr ProducerKind producer_kind = Kind;
+  using Handed = void;
+
+  virtual void produce(ProduceContext& ctx) = 0;
+  void run_produce(ProduceContext& ctx, void* /*acquired*/) final { produce(ctx); }
+};
+
+}  // namespace detail
+
+// A producer's constructor takes Ports& first. Its functions run on the pipeline's executor and should queue
+// work, not wait for it. What one throws fails its frame, and skips the producers that depend on it.
+
+/// One instance, whose `produce` runs for many frames at once.
+class SLUICE_API GlobalProducer : public detail::Producer {
+ private:
+  friend class Graph;
+  static constexpr detail::ProducerKind producer_kind = detail::ProducerKind::global;
+  using Handed = void;
+
+  virtual void produce(ProduceContext& ctx) const = 0;
+  void run_produce(ProduceContext& ctx, void* /*acquired*/) final { produce(ctx); }
+};
+
+/// One instance for each lane, so `produce(ProduceContext&)` may keep state. Its work is ordered on the
+/// device after that of its previous call, even a failed one. Register a buffer that it keeps with
+/// Context::use.
+class LaneProducer : public detail::StatefulProducer<detail::ProducerKind::lane> {};
+
+/// One instance, whose `produce(ProduceContext&)` sees frames one at a time and in order: an accumulator. Its
+/// work is ordered on the device as a LaneProducer's is.
+class SerialProducer : public detail::StatefulProducer<detail::ProducerKind::serial> {};
+
+/// For a producer that needs a result of the device on the host. One instance serves many frames at once.
+template <class Acquired>
+class SynchronizingProducer : public detail::Producer {
+ private:
+  friend class Graph;
+  static constexpr detail::ProducerKind producer_kind = detail::ProducerKind::synchronizing;
+  using Handed = Acquired;
+
+  /// Queues work, and returns what `produce` will need: most often a download.
+  virtual Acquired acquire(AcquireContext& ctx) const = 0;
+  /// Runs once that work has ended; no thread waits in between. Any more work has the same device and stream.
+  virtual void produce(ProduceContext& ctx, Acquired& acquired) const = 0;
+
+  void run_acquire(AcquireContext& ctx, void* acquired) final { ::new (acquired) Acquired(acquire(ctx)); }
+  void run_produce(ProduceContext& ctx, void* acquired) final {
+    produce(ctx, *static_cast<Acquired*>(acquired));
+  }
+};
+
+}  // namespace sluice

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include <cuda_runtime_api.h>
+
+#include <sluice/async/executor.hpp>
+#include <sluice/device/stream_lease.hpp>
+#include <sluice/device/waiting.hpp>
+#include <sluice/memory/allocator.hpp>
+
+namespace sluice {
+
+/// How a Runtime is set up. Limits are for each device.
+struct RuntimeOptions {
+  /// The devices that it may use; the first is the default. Empty means the calling thread's current one.
+  std::vector<int> devices{};
+  /// Past this many, scopes share streams.
+  std::size_t max_streams = 64;
+  Waiting waiting = Waiting::sleeping;
+
+  /// Where producers run. Null means a ThreadPool of `threads`, where 0 is one for each processor.
+  std::shared_ptr<Executor> executor{};
+  std::size_t threads = 0;
+
+  /// Null means what SLUICE_ALLOCATOR names: `caching` (the default), `async` or `exact`.
+  std::shared_ptr<Allocator> allocator{};
+  /// The most memory to take from the allocator, in use and idle together.
+  std::size_t max_bytes = std::numeric_limits<std::size_t>::max();
+  /// The most to keep idle in the cache. Empty means half of the device's memory.
+  std::optional<std::size_t> max_idle_bytes{};
+  /// The same two for pinned memory, over all devices.
+  std::size_t max_pinned_bytes = std::numeric_limits<std::size_t>::max();
+  std::size_t max_idle_pinned_bytes = std::size_t{1} << 30;
+  /// How long an allocation that has run out may wait for queued work to give memory back.
+  std::chrono::milliseconds reclaim_wait{1000};
+};
+
+/// Where one scope runs. By default it follows its first input.
+struct ScopeOptions {
+  /// Shown in errors and counters. It is copied.
+  std::string_view name = "enqueue";
+  /// Inputs on any other device are refused.
+  std::optional<int> device{};
+  /// An input's stream is taken over only if it has this priority.
+  std::optional<Priority> priority{};
+  /// False leaves an input's stream to the next consumer.
+  bool inherit = true;
+  /// Runs on your own stream, or a StreamLease's, which no consumer then takes over. It need only live until
+  /// the scope ends. A default stream, or one under graph capture, is refused.
+  std::optional<cudaStream_t> stream{};
+};
+
+}  // namespace sluice

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include <sluice/core/error.hpp>
+#include <sluice/memory/held_memory.hpp>
+#include <sluice/runtime/runtime_link.hpp>
+
+namespace sluice {
+
+/// Owns the pools of streams, events and memory, and the completion watcher. Several may coexist. A device
+/// gets a context only when work first needs it. Any threads may call at once.
+class SLUICE_API Runtime {
+ public:
+  /// Starts CUDA, which may block. With no GPU or driver it has no devices, and runs only host work. Throws
+  /// if an option is invalid or names a device that is not there.
+  explicit Runtime(RuntimeOptions options = {});
+  /// Closes it. Futures, buffers, pools and pipelines may outlive it. Inside a scope or on the completion
+  /// watcher, the closing goes on in the background; during exit or in a forked child, it leaks.
+  ~Runtime();
+  Runtime(const Runtime&) = delete;
+  Runtime& operator=(const Runtime&) = delete;
+
+  /// Calls `function(Context&)` at once, on this thread, and gives a future of what it returns, ready when
+  /// the work it queued has ended. Any error goes into that future: an exception, a bad launch, a closed
+  /// runtime. The thread's current device is left as it was.
+  template <class F>
+  auto enqueue(F&& function) {
+    return detail::enqueue(*core_, ScopeOptions{}, function);
+  }
+  template <class F>
+  auto enqueue(const ScopeOptions& options, F&& function) {
+    return detail::enqueue(*core_, options, function);
+  }
+
+  /// Uninitialised pinned memory, to fill before a scope uploads it. Throws OutOfMemory.
+  template <class T>
+  [[nodiscard]] HostBuffer<T> allocate_host(std::size_t count) {
+    return HostBuffer<T>{allocate_pinned(count, sizeof(T))};
+  }
+
+  /// A fixed stream for scopes to name in ScopeOptions::stream.
+  [[nodiscard]] StreamLease lease_stream(int device, Priority priority = Priority::normal);
+
+  [[nodiscard]] const std::vector<int>& devices() const noexcept;
+  /// Why `devices` is empty, if it is.
+  [[nodiscard]] const std::string& why_no_devices() const noexcept;
+  /// Where producers run, and a good place for continuations.
+  [[nodiscard]] std::shared_ptr<Executor> executor() const noexcept;
+
+  /// Grows each device's pools, if they are smaller, to serve `scopes` at once. Blocks; compiles nothing.
+  void warm_up(std::size_t scopes);
+  /// Makes sure that `count` buffers of `bytes` are cached: on each device, or pinned. Blocks.
+  void warm_up_buffers(Space space, std::size_t bytes, std::size_t count);
+
+  /// Blocks until the scopes that have ended so far have finished on the device, and what they let go of is
+  /// back in its pool or freed. Throws on the completion watcher.
+  void drain();
+  /// Frees all that is idle in every pool and cache. Blocks, since a free may wait for the device.
+  void trim();
+  /// Lets pipelines and open scopes finish, refuses new work, drains, and empties every pool and cache. Gives
+  /// what is still held, which is freed by whoever drops it. Blocks; may be called twice; throws inside a
+  /// scope or on the completion watcher.
+  std::vector<HeldMemory> close();
+
+  /// The counters of every pool and cache.
+  [[nodiscard]] std::vector<PoolStats> pools() const;
+  /// Live buffers by producer and device, those that only unfinished work keeps included.
+  [[nodiscard]] std::vector<HeldMemory> held_memory() const;
+
+ private:
+  friend class RuntimeLink;
+
+  detail::Storage allocate_pinned(std::size_t count, std::size_t size);
+
+  std::shared_ptr<detail::Core> core_;
+};
+
+}  // namespace sluice

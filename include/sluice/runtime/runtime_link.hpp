@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <type_traits>
+#include <vector>
+
+#include <sluice/core/resource.hpp>
+#include <sluice/core/value_type.hpp>
+#include <sluice/runtime/context.hpp>
+#include <sluice/runtime/options.hpp>
+
+namespace sluice {
+
+class Runtime;
+
+namespace detail {
+
+class Core;
+
+/// Runs a scope's function, and builds its result in `value`.
+using ScopeBody = void (*)(void* function, Context& context, void* value);
+
+SLUICE_API FutureBase run_scope(Core& core, const ScopeOptions& options, const ValueType& type,
+                                ScopeBody body, void* function);
+
+template <class F>
+auto enqueue(Core& core, const ScopeOptions& options, F& function) {
+  using T = std::invoke_result_t<F&, Context&>;
+  static_assert(!std::is_reference_v<T>, "a scope returns its product by value");
+  const ScopeBody body = [](void* erased, Context& context, [[maybe_unused]] void* value) {
+    F& typed = **static_cast<F**>(erased);
+    if constexpr (std::is_void_v<T>) {
+      typed(context);
+    } else {
+      ::new (value) T(typed(context));
+    }
+  };
+  F* address = std::addressof(function);
+  using Product = std::remove_cv_t<T>;
+  return Future<Product>{run_scope(core, options, value_type<Product>, body, &address)};
+}
+
+}  // namespace detail
+
+/// What a pool, cache or other extension keeps of its runtime. It is copyable, and stays safe to use after
+/// the Runtime is gone, which it then finds closed. Any threads may call at once.
+class SLUICE_API RuntimeLink {
+ public:
+  explicit RuntimeLink(const Runtime& runtime) noexcept;
+
+  /// Lets the runtime's counters, `trim`, reclaiming and `close` reach `resource` for as long as it lives.
+  void attach(std::weak_ptr<Resource> resource) const;
+
+  /// Runs `task` on a thread that may block: the place for a free or an unload, which may synchronise. Once
+  /// the runtime has closed it runs here. Runtime::drain waits for it.
+  void defer(Task& task) const noexcept;
+
+  /// Makes room for `bytes` on `device` by trimming every resource, so hold none of your locks. It may block.
+  void reclaim(int device, std::size_t bytes) const;
+
+  /// Throws if the runtime is closed or has faulted, or CUDA is off limits.
+  void require_usable() const;
+  /// Whether a device has faulted. Clean-up calls then fail, which is not worth a report.
+  [[nodiscard]] bool faulted() const noexcept;
+
+  /// As on Runtime.
+  [[nodiscard]] const std::vector<int>& devices() const noexcept;
+  [[nodiscard]] std::shared_ptr<Executor> executor() const noexcept;
+  template <class F>
+  auto enqueue(const ScopeOptions& options, F&& function) const {
+    return detail::enqueue(*core_, options, function);
+  }
+
+  /// For the library.
+  [[nodiscard]] detail::Core& core() const noexcept { return *core_; }
+
+ private:
+  std::shared_ptr<detail::Core> core_;
+};
+
+}  // namespace sluice

@@ -1,0 +1,82 @@
+#include <utility>
+
+#include <sluice/async/future.hpp>
+
+#include "async/cell.hpp"
+#include "core/raise.hpp"
+
+namespace sluice::detail {
+namespace {
+
+Cell& unresolved(const Ref<Counted>& ref) {
+  if (!ref) raise(ErrorKind::invalid_use, "this promise was moved from");
+  auto& cell = static_cast<Cell&>(*ref);
+  if (cell.state() != Status::State::pending)
+    raise(ErrorKind::invalid_use, "this promise is already resolved");
+  return cell;
+}
+
+}  // namespace
+
+Cell& FutureBase::cell() const {
+  if (!cell_) raise(ErrorKind::invalid_use, "this Future is empty");
+  return static_cast<Cell&>(*cell_);
+}
+
+Status FutureBase::status() const { return Status{cell()}; }
+
+const void* FutureBase::poll_value() const {
+  Cell& shared = cell();
+  const Status::State state = shared.state();
+  if (state == Status::State::pending) return nullptr;
+  if (state == Status::State::failed) std::rethrow_exception(shared.failure().error);
+  shared.require_not_taken();
+  return shared.value();
+}
+
+const void* FutureBase::wait_value() const {
+  cell().wait_until(std::chrono::steady_clock::time_point::max());
+  return poll_value();
+}
+
+Resolver::Resolver(const ValueType& type) : cell_{Cell::make<Cell>(type)} {
+  static_cast<Cell&>(*cell_).name = "a promise";
+}
+
+Resolver::~Resolver() {
+  if (!cell_ || static_cast<Cell&>(*cell_).state() != Status::State::pending) return;
+  fail(caught([] { raise(ErrorKind::cancelled, "the promise was dropped unresolved"); }));
+}
+
+void* Resolver::storage() const { return unresolved(cell_).value(); }
+
+void Resolver::succeed() noexcept {
+  // A continuation may destroy the promise.
+  const Ref<Cell> cell{static_cast<Cell*>(cell_.get())};
+  cell->value_constructed();
+  cell->publish({});
+  cell->succeed();
+}
+
+void Resolver::fail(std::exception_ptr error, const Status& cause) {
+  const Ref<Cell> cell{&unresolved(cell_)};
+  if (!error) raise(ErrorKind::invalid_argument, "a promise cannot fail with a null exception");
+  const std::string_view producer = cause.valid() && cause.error() == error ? cause.producer() : "";
+  cell->fail({std::move(error), producer});
+}
+
+Follower::Follower(std::shared_ptr<Executor> executor) : executor_{std::move(executor)} {
+  if (!executor_) raise(ErrorKind::invalid_argument, "a continuation needs an executor");
+}
+
+void Follower::follow(const Status& status) noexcept {
+  if (!status.listen(*this)) notify();
+}
+
+void Follower::notify() noexcept {
+  // The task may be gone before `post` returns, and the executor must not go with it.
+  const std::shared_ptr<Executor> executor = std::move(executor_);
+  executor->post(*this);
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <exception>
+#include <functional>
+#include <thread>
+#include <utility>
+#include <vector>
+
+namespace sluice::detail {
+
+class CudaSection;
+class DeferredReports;
+class HoldList;
+
+/// A pool whose threads may block in user code, and which then needs another to keep going.
+class BlockingObserver {
+ public:
+  virtual void blocking() = 0;
+  virtual void unblocked() noexcept = 0;
+
+ protected:
+  ~BlockingObserver() = default;
+};
+
+/// What the library is doing further up this thread's stack.
+struct ThreadState {
+  CudaSection* section = nullptr;    ///< The innermost stretch of CUDA calls.
+  HoldList* open_scope = nullptr;    ///< Takes over buffers that are dropped while it is open.
+  BlockingObserver* pool = nullptr;  ///< The pool that this thread works for.
+  DeferredReports* reports = nullptr;
+  int scopes = 0;         ///< Open scopes and running lanes.
+  bool retiring = false;  ///< Completing work: a wait here could be a wait for itself.
+  bool ours = false;
+  bool capture_relaxed = false;
+};
+
+// Initial-exec makes each access one instruction. The loader reserves room for this much in a plug-in.
+[[gnu::tls_model("initial-exec")]] inline constinit thread_local ThreadState this_thread{};
+
+/// Whether waiting here for a runtime or pipeline to drain would include waiting for this very thread.
+inline bool inside_library() noexcept { return this_thread.scopes > 0 || this_thread.retiring; }
+
+/// Brackets a wait for other work. Throws on a thread that is completing work, and once CUDA is off limits.
+class BlockingWait {
+ public:
+  BlockingWait();
+  ~BlockingWait();
+  BlockingWait(const BlockingWait&) = delete;
+  BlockingWait& operator=(const BlockingWait&) = delete;
+};
+
+/// Keeps `report` from calling the user's handler until the end of the block. Declare it before a lock.
+class DeferredReports {
+ public:
+  DeferredReports() noexcept : outer_{std::exchange(this_thread.reports, this)} {}
+  ~DeferredReports();
+  DeferredReports(const DeferredReports&) = delete;
+  DeferredReports& operator=(const DeferredReports&) = delete;
+
+  void add(const std::exception_ptr& error) { errors_.push_back(error); }
+
+ private:
+  DeferredReports* outer_;
+  std::vector<std::exception_ptr> errors_;
+};
+
+/// Starts one of the library's own threads. `name` is a literal of at most 15 characters.
+std::thread start_thread(const char* name, std::function<void()> body);
+
+/// Joins `thread`, or lets it go if it is the calling thread or the process is ending.
+void finish_thread(std::thread& thread) noexcept;
+
+}  // namespace sluice::detail

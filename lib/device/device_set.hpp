@@ -1,0 +1,69 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "device/event_pool.hpp"
+#include "device/stream_pool.hpp"
+#include "device/watcher.hpp"
+
+namespace sluice::detail {
+
+/// The devices that one runtime may use, with their streams and events and the watcher over them all. A
+/// device gets a context only when its pools are first used.
+class DeviceSet {
+ public:
+  /// An empty `ids` means the thread's current device, if there is any.
+  DeviceSet(std::vector<int> ids, std::size_t max_streams, Waiting waiting);
+
+  [[nodiscard]] Health& health() noexcept { return health_; }
+  [[nodiscard]] const std::vector<int>& ids() const noexcept { return found_.ids; }
+  [[nodiscard]] const std::string& why_none() const noexcept { return found_.why_none; }
+
+  /// Throws if there is no device.
+  [[nodiscard]] int first() const {
+    if (found_.ids.empty()) refuse(0);
+    return found_.ids.front();
+  }
+
+  /// Throws if the device is not in the set.
+  StreamPool& streams(int device) {
+    const auto index = static_cast<std::size_t>(device);
+    if (index >= pools_.size() || !pools_[index]) refuse(device);
+    return pools_[index]->streams;
+  }
+
+  [[nodiscard]] std::vector<Stream*> all_streams() const;
+  [[nodiscard]] std::vector<Resource*> resources() const;
+
+  /// Keeps `object` alive until all that is queued now, on any stream, has ended.
+  void hold_until_drained(Counted& object) const;
+  /// Waits until all that is queued now has been finished, or the deadline passes.
+  void drain(std::chrono::steady_clock::time_point deadline = std::chrono::steady_clock::time_point::max());
+  void stop() noexcept { watcher_.stop(); }
+
+ private:
+  struct Found {
+    std::vector<int> ids;
+    std::string why_none;
+  };
+
+  struct Pools {
+    Pools(int device, std::size_t max_streams, Waiting waiting, Watcher& watcher, Health& health)
+        : events{device, waiting, health}, streams{device, max_streams, events, watcher, health} {}
+    EventPool events;
+    StreamPool streams;
+  };
+
+  static Found find(std::vector<int> ids);
+  [[noreturn]] void refuse(int device) const;
+
+  Found found_;
+  Health health_;
+  std::vector<std::unique_ptr<Pools>> pools_;  // By device id.
+  Watcher watcher_;
+};
+
+}  // namespace sluice::detail

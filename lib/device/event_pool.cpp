@@ -1,0 +1,86 @@
+#include "device/event_pool.hpp"
+
+#include <algorithm>
+
+#include <sluice/device/device_guard.hpp>
+
+namespace sluice::detail {
+
+EventPool::EventPool(int device, Waiting waiting, Health& health)
+    : device_{device},
+      flags_{cudaEventDisableTiming | (waiting == Waiting::sleeping ? cudaEventBlockingSync : 0U)},
+      health_{health} {
+  idle_.reserve(max_idle);
+}
+
+EventLease EventPool::acquire() {
+  {
+    const std::scoped_lock lock{mutex_};
+    if (!idle_.empty()) {
+      cudaEvent_t event = idle_.back();
+      idle_.pop_back();
+      ++in_use_;
+      ++hits_;
+      return {*this, event};
+    }
+  }
+  return {*this, create()};
+}
+
+cudaEvent_t EventPool::create() {
+  const DeviceGuard guard{device_};
+  cudaEvent_t event = nullptr;
+  check(cudaEventCreateWithFlags(&event, flags_), "cudaEventCreateWithFlags");
+  const std::scoped_lock lock{mutex_};
+  ++in_use_;
+  ++misses_;
+  return event;
+}
+
+void EventPool::warm_up(std::size_t count) {
+  std::unique_lock lock{mutex_};
+  const std::size_t present = idle_.size() + in_use_;
+  lock.unlock();
+  for (std::size_t i = present; i < std::min(count, max_idle); ++i) put(create());
+}
+
+void EventPool::put(cudaEvent_t event) noexcept {
+  if (!process_running()) return;
+  {
+    const std::scoped_lock lock{mutex_};
+    --in_use_;
+    if (idle_.size() < max_idle && !health_.closed()) {
+      idle_.push_back(event);
+      return;
+    }
+  }
+  destroy(event);  // Documented not to block.
+}
+
+void EventPool::destroy(cudaEvent_t event) noexcept {
+  const CudaSection section;
+  health_.clean_up([event] { check(cudaEventDestroy(event), "cudaEventDestroy"); });
+}
+
+void EventPool::collect(std::vector<PoolStats>& stats) const {
+  const std::scoped_lock lock{mutex_};
+  stats.push_back({.name = "events",
+                   .device = device_,
+                   .hits = hits_,
+                   .misses = misses_,
+                   .in_use = in_use_,
+                   .idle = idle_.size()});
+}
+
+void EventPool::trim() {
+  std::unique_lock lock{mutex_};
+  while (!idle_.empty()) {
+    cudaEvent_t event = idle_.back();
+    idle_.pop_back();
+    lock.unlock();
+    destroy(event);
+    lock.lock();
+  }
+}
+
+}  // namespace sluice::detail

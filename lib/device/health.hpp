@@ -1,0 +1,73 @@
+#pragma once
+
+#include <atomic>
+#include <exception>
+#include <mutex>
+#include <utility>
+
+#include "core/process.hpp"
+#include "core/raise.hpp"
+
+namespace sluice::detail {
+
+/// Whether a runtime may still take work. Both ways out, a fault and closing, are for good.
+class Health {
+ public:
+  [[nodiscard]] bool faulted() const noexcept {
+    return (state_.load(std::memory_order_acquire) & fault_bit) != 0;
+  }
+  [[nodiscard]] bool closed() const noexcept { return (state_.load() & closed_bit) != 0; }
+  [[nodiscard]] bool usable() const noexcept {
+    return state_.load(std::memory_order_relaxed) == 0 && process_running();
+  }
+
+  /// The first fault, or null.
+  [[nodiscard]] std::exception_ptr fault() const noexcept { return faulted() ? fault_ : nullptr; }
+
+  void require_usable() const {
+    if (!usable()) [[unlikely]] {
+      refuse();
+    }
+  }
+
+  /// Keeps `error` as the fault, unless there already is one.
+  void fail(std::exception_ptr error) noexcept {
+    const std::scoped_lock lock{mutex_};
+    if (faulted()) return;
+    fault_ = std::move(error);
+    state_ |= fault_bit;
+  }
+
+  /// Keeps `error` as the fault if it is one.
+  void notice(const std::exception_ptr& error) noexcept {
+    const Error* ours = as_error(error);
+    if (ours != nullptr && ours->kind() == ErrorKind::device_fault) fail(error);
+  }
+
+  /// Runs a CUDA clean-up call. After a fault these all fail, which is not news.
+  template <class Action>
+  void clean_up(Action&& action) noexcept {
+    const std::exception_ptr error = caught(std::forward<Action>(action));
+    if (!error || faulted()) return;
+    notice(error);
+    report(error);
+  }
+
+  void close() noexcept { state_ |= closed_bit; }
+
+ private:
+  static constexpr unsigned fault_bit = 1;
+  static constexpr unsigned closed_bit = 2;
+
+  [[noreturn, gnu::cold, gnu::noinline]] void refuse() const {
+    require_cuda_allowed();
+    if (faulted()) std::rethrow_exception(fault_);
+    raise(ErrorKind::closed, "the runtime is closed");
+  }
+
+  std::atomic<unsigned> state_{0};
+  std::mutex mutex_;
+  std::exception_ptr fault_;
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,121 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+
+#include <sluice/core/counted.hpp>
+#include <sluice/device/stream_lease.hpp>
+
+#include "device/stream_claim.hpp"
+#include "device/work.hpp"
+
+namespace sluice::detail {
+
+class StreamPool;
+class Watcher;
+
+/// One CUDA stream and the queue of work that scopes have left on it, oldest first. The object outlives its
+/// handle, and its pool too while futures point to it; by then all its work has been passed.
+class alignas(64) Stream final : public Counted {
+ public:
+  /// How hard `reap` tries.
+  enum class Effort : std::uint8_t {
+    glance,  ///< One query: has everything ended?
+    poll,    ///< Find what has ended.
+    block,   ///< Sleep until something has.
+  };
+
+  /// The watcher's notes, under its lock.
+  struct Watch {
+    Stream* next_listed = nullptr;
+    Stream* next_queued = nullptr;
+    std::uint64_t seen = 0;
+    std::atomic<bool> attended{false};
+  };
+
+  Stream(StreamPool& pool, unsigned index, bool foreign) noexcept;
+
+  static Stream* of(const StreamLease& lease) noexcept { return lease.stream_; }
+
+  /// Points the object at a handle. Only while it is vacant.
+  void bind(cudaStream_t handle, Priority priority) noexcept;
+
+  [[nodiscard]] StreamPool& pool() const noexcept { return pool_; }
+  [[nodiscard]] cudaStream_t handle() const noexcept { return handle_; }
+  [[nodiscard]] int device() const noexcept { return device_; }
+  [[nodiscard]] unsigned index() const noexcept { return index_; }
+  [[nodiscard]] bool foreign() const noexcept { return foreign_; }
+  /// Never used again in this process, unlike the handle's value.
+  [[nodiscard]] std::uint64_t id() const noexcept { return id_; }
+  [[nodiscard]] Priority priority() const noexcept { return priority_.load(std::memory_order_relaxed); }
+
+  [[nodiscard]] std::uint64_t submitted() const noexcept {
+    return submitted_.load(std::memory_order_acquire);
+  }
+  [[nodiscard]] std::uint64_t passed() const noexcept { return passed_.load(std::memory_order_acquire); }
+  /// Trails `passed` while the holds of passed work are being released.
+  [[nodiscard]] std::uint64_t retired() const noexcept { return retired_.load(std::memory_order_acquire); }
+  [[nodiscard]] bool idle() const noexcept { return passed() == submitted(); }
+
+  /// Records the work's event and queues it. If the record fails it throws and queues nothing. `work` may
+  /// finish on another thread before this returns.
+  Mark submit(Work& work);
+  /// Queues the work of a failed scope, which has no event to show. Returns an empty mark if it was not
+  /// queued, in which case the caller finishes it.
+  Mark submit_failed(Work& work) noexcept;
+
+  /// Orders all later work on this stream after `mark`.
+  void wait_for(const Mark& mark) {
+    if (mark.stream != nullptr && mark.stream != this) mark.stream->make_wait(handle_, mark);
+  }
+
+  /// The newest queued work that holds `object`, or an empty mark.
+  Mark last_holder(const Counted& object);
+  /// Keeps `object` alive until all that is queued now has ended.
+  void hold_until_drained(Counted& object);
+
+  /// Finishes the work that has ended, and says whether there was any. One thread does so at a time, so that
+  /// nobody queries an event that has been lent out again; the others return at once.
+  bool reap(Effort effort) noexcept;
+  /// Leaves the watcher's list, if nothing was submitted after `position` and all has been passed.
+  bool unlist_if_quiet(std::uint64_t position) noexcept;
+
+  StreamClaim claim;
+  Watch watch;
+  std::atomic<std::uint64_t> last_used{0};  ///< On the pool's clock.
+  std::atomic<std::uint64_t> inherited{0};
+  unsigned long long cuda_id = 0;  ///< Of a foreign stream.
+
+ private:
+  ~Stream() override = default;
+  void unreferenced() noexcept override { delete this; }
+
+  Mark append(Work& work, bool recorded, std::unique_lock<std::mutex>& lock) noexcept;
+  Mark fence_foreign(Work& work) noexcept;
+  void make_wait(cudaStream_t waiter, const Mark& mark);
+  Work* find_ended(Work& first, Work& last, Effort effort) noexcept;
+  bool has_ended(cudaError_t answer) noexcept;
+  void retire(Work& first, Work& last) noexcept;
+
+  StreamPool& pool_;
+  int device_;
+  unsigned index_;
+  bool foreign_;
+  std::atomic<Priority> priority_{Priority::normal};
+  cudaStream_t handle_ = nullptr;
+  std::uint64_t id_ = 0;
+
+  std::mutex mutex_;
+  Work* head_ = nullptr;
+  Work* tail_ = nullptr;
+  bool listed_ = false;
+  std::atomic<std::uint64_t> submitted_{0};
+  std::atomic<std::uint64_t> passed_{0};
+  std::atomic<std::uint64_t> retired_{0};
+
+  std::atomic<bool> reaping_{false};
+  int errors_in_a_row_ = 0;
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <exception>
+
+#include "core/hold_list.hpp"
+#include "device/event_pool.hpp"
+
+namespace sluice::detail {
+
+class Stream;
+
+/// The end of one scope's work on its stream. Positions only grow, so a mark stays meaningful after its
+/// event has gone back to the pool; the event is touched only while the position has not been passed.
+struct Mark {
+  Stream* stream = nullptr;  ///< Null for a scope that never took one.
+  std::uint64_t position = 0;
+  cudaEvent_t event = nullptr;
+  bool recorded = false;  ///< False after a failure.
+};
+
+/// What one scope has queued, and all that must outlive it. Its stream keeps it until that work has ended.
+class Work {
+ public:
+  Work(const Work&) = delete;
+  Work& operator=(const Work&) = delete;
+
+  /// Called once, under no lock, after the holds were released. `fault` is null unless the device failed.
+  virtual void finish(const std::exception_ptr& fault) noexcept = 0;
+
+  HoldList holds;
+  EventLease event;
+  Mark mark;
+  Work* next = nullptr;
+
+ protected:
+  Work() = default;
+  ~Work() = default;
+};
+
+}  // namespace sluice::detail
