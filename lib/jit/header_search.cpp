@@ -1,6 +1,7 @@
 #include "header_search.hpp"
 
 #include <algorithm>
+#include <array>
 #include <system_error>
 
 #include <sys/stat.h>
@@ -21,6 +22,15 @@ bool probe(const fs::path& path, Place place, FoundHeader& found) {
            .identity = {status.st_dev, status.st_ino},
            .size = static_cast<std::uint64_t>(status.st_size)};
   return true;
+}
+
+// Whether the toolkit's version vouches for a header of this name in the toolkit's folder.
+bool is_toolkits_own(const fs::path& name) {
+  if (leaves_folder(name)) return false;
+  const auto begins = [&](const char* prefix) { return name.native().starts_with(prefix); };
+  return !toolkit().shares_include_dir ||
+         std::ranges::any_of(std::array{"cuda", "cub/", "thrust/", "nv/", "crt/", "cooperative_groups"},
+                             begins);
 }
 
 }  // namespace
@@ -47,7 +57,7 @@ FoundHeader find_header(const HeaderReference& reference, const fs::path& includ
     if (probe(folder / name, Place::user, found)) return found;
   }
   for (const fs::path& folder : toolkit().include_dirs) {
-    if (probe(folder / name, leaves_folder(name) ? Place::user : Place::toolkit, found)) return found;
+    if (probe(folder / name, is_toolkits_own(name) ? Place::toolkit : Place::user, found)) return found;
   }
   return found;
 }

@@ -113,6 +113,7 @@ Toolkit examine() {
   // CUDA 13 moved libcu++, CUB and Thrust into a folder of their own.
   std::error_code ignored;
   if (fs::is_directory(include_dir / "cccl", ignored)) result.include_dirs.push_back(include_dir / "cccl");
+  result.shares_include_dir = fs::exists(include_dir / "stdio.h", ignored);
   result.header_versions =
       definition(include_dir / "cuda_runtime_api.h", "CUDART_VERSION") +
       definition(result.include_dirs.back() / "cuda/std/__cccl/version.h", "CCCL_VERSION");

@@ -12,6 +12,7 @@ struct Toolkit {
   std::string build;               ///< Names the exact compiler, patch level included; empty if nothing does.
   std::vector<int> architectures;  ///< Ascending: 75, 80 and so on.
   std::vector<std::filesystem::path> include_dirs;
+  bool shares_include_dir = false;  ///< Whether other packages' headers lie there too, as in /usr/include.
   std::string header_versions;
 };
 

@@ -113,6 +113,14 @@ TEST_CASE_METHOD(Tool, "another patch level of NVRTC, or other toolkit headers, 
   CHECK_THAT(with_headers("13010", "3000001"), StartsWith("miss"));
   CHECK_THAT(with_headers("13010", "3000002"), StartsWith("miss"));
   CHECK_THAT(with_headers("13000", "3000001"), StartsWith("hit"));
+
+  // A distribution's toolkit shares its folder with headers that its version says nothing about.
+  write_file(folder / "toolkit/include/stdio.h", "");
+  write_file(folder / "k.cu", "#include <other.h>\n" + answer_kernel("VALUE"));
+  for (const std::string value : {"1", "2"}) {
+    write_file(folder / "toolkit/include/other.h", "#define VALUE " + value);
+    CHECK_THAT(compile().out, StartsWith("miss"));
+  }
 }
 
 TEST_CASE_METHOD(Tool, "compile fails if the kernel or the output does, and never for the cache") {
