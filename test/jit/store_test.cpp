@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <future>
 #include <random>
+#include <set>
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
@@ -136,7 +137,8 @@ TEST_CASE_METHOD(Cache, "sixteen processes of four threads share a cold cache, p
       }
       const bool all_right = std::ranges::all_of(threads, [](auto& thread) { return thread.get(); });
       const auto counts = compiler.counters();
-      return all_right && warnings.messages.empty() && counts.compiles + counts.store_hits == counts.programs;
+      const std::size_t keys = std::set<std::size_t>{0, process % 4, (process + 1) % 4}.size();
+      return all_right && warnings.messages.empty() && counts.compiles + counts.store_hits == keys;
     }));
   }
   for (const pid_t child : children) CHECK(wait_for(child) == 0);
