@@ -13,6 +13,7 @@ bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\f' || c == '\v'; 
 bool is_word(char c) {
   return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || is_digit(c) || c == '_' || c == '$';
 }
+bool is_one_of(char c, std::string_view set) { return set.find(c) != std::string_view::npos; }
 bool is_raw_prefix(std::string_view word) {
   return word == "R" || word == "LR" || word == "uR" || word == "UR" || word == "u8R";
 }
@@ -36,7 +37,10 @@ class Scanner {
   [[nodiscard]] bool at_end() const { return at_ == text_.size(); }
   [[nodiscard]] char peek() const { return char_at(at_); }
   [[nodiscard]] char peek_next() const { return char_at(skip_splices(at_ + 1)); }
-  void advance() { at_ = skip_splices(at_ + 1); }
+  void advance() {
+    previous_ = peek();
+    at_ = skip_splices(at_ + 1);
+  }
 
   bool accept(char first, char second) {
     if (peek() != first || peek_next() != second) return false;
@@ -85,7 +89,7 @@ class Scanner {
       if (first_on_line) read_directive();
     } else {
       advance();
-      if (c == '\n') in_define_ = false;
+      if (c == '\n') in_define_ = in_line_marker_ = false;
       if (c == '#' && first_on_line) read_directive();
     }
   }
@@ -100,7 +104,11 @@ class Scanner {
   }
 
   void skip_number() {
-    while (is_word(peek()) || peek() == '.' || (peek() == '\'' && is_word(peek_next()))) advance();
+    while (is_word(peek()) || peek() == '.' || (peek() == '\'' && is_word(peek_next()))) {
+      if (peek() == '\'' && in_line_marker_) give_up("a digit separator in a line number");
+      if (is_one_of(peek(), "eEpP") && is_one_of(peek_next(), "+-")) advance();
+      advance();
+    }
   }
 
   // Splices mean nothing inside a raw string, so this reads the text as it stands.
@@ -112,6 +120,7 @@ class Scanner {
     const std::size_t found = text_.find(closing, at_ + length + 2);
     if (found == std::string_view::npos) give_up("an unclosed raw string");
     at_ = found == std::string_view::npos ? text_.size() : skip_splices(found + closing.size());
+    previous_ = '"';
   }
 
   void read_word() {
@@ -119,8 +128,12 @@ class Scanner {
   }
 
   void read_identifier() {
+    // After a literal or a foreign letter, the R may be the end of another token.
+    const bool stands_apart = is_one_of(previous_, " \t\n(,={[:?");
     read_word();
-    if (peek() == '"' && is_raw_prefix(word_)) return skip_raw_string();
+    if (peek() == '"' && is_raw_prefix(word_)) {
+      return stands_apart ? skip_raw_string() : give_up("a raw string with no blank before it");
+    }
     if (!word_.starts_with("__")) return;
     if (word_ == "__DATE__" || word_ == "__TIME__" || word_ == "__TIMESTAMP__") return give_up(word_);
     if (word_ == "__has_include_next" || word_ == "__has_embed") return give_up(word_);
@@ -135,10 +148,12 @@ class Scanner {
 
   void read_directive() {
     skip_blanks();
-    if (!is_word(peek()) || is_digit(peek())) return;
+    in_line_marker_ = is_digit(peek());
+    if (!is_word(peek()) || in_line_marker_) return;
     at_line_start_ = false;
     read_word();
     if (word_ == "include") read_header_name();
+    if (word_ == "line") in_line_marker_ = true;
     if (word_ == "define") in_define_ = true;
     if (word_ == "include_next" || word_ == "import" || word_ == "embed") give_up('#' + word_);
   }
@@ -164,6 +179,8 @@ class Scanner {
   std::size_t at_;
   bool at_line_start_ = true;
   bool in_define_ = false;
+  bool in_line_marker_ = false;
+  char previous_ = '\n';
   std::string word_;
   ScanResult result_;
 };

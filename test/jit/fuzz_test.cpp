@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 #include <random>
 
@@ -36,48 +37,14 @@ void mutate(std::string& bytes, Random& random) {
 
 // Text that is dense in what could make the scanner and the compiler disagree.
 std::string preprocessor_soup(Random& random, std::size_t longest) {
-  static constexpr std::array pieces{"\n",
-                                     "\n",
-                                     "\n",
-                                     " ",
-                                     "\\\n",
-                                     "\\",
-                                     "\\ \n",
-                                     "/*",
-                                     "*/",
-                                     "/*\n*/",
-                                     "//",
-                                     "/",
-                                     "*",
-                                     "\"",
-                                     "'",
-                                     "R\"(",
-                                     ")\"",
-                                     "u8R\"x(",
-                                     ")x\"",
-                                     "R",
-                                     "1",
-                                     "1'0",
-                                     "1e+",
-                                     ".",
-                                     "a",
-                                     "é",
-                                     "#",
-                                     "%:",
-                                     "?\?/",
-                                     "\f",
-                                     "<",
-                                     ">",
-                                     "#if 0\n",
-                                     "\n#endif\n",
-                                     "#define A ",
-                                     "#pragma ",
-                                     "#warning ",
-                                     "include",
-                                     "\"probe.h\"",
-                                     "\n#include \"probe.h\"\n",
-                                     "#include \"probe.h\"",
-                                     "\n#if __has_include(\"probe.h\")\n#error probe_was_read\n#endif\n"};
+  // clang-format off
+  static constexpr std::array pieces{
+      "\n", "\n", "\n", " ", " ", "\f", "\\\n", "\\", "\\ \n", "/*", "/*", "*/", "/*\n*/", "//", "/", "*", "\"", "'",
+      "R\"(", " R\"(", ")\"", "u8R\"x(", ")x\"", "R", "1", "1'0", "1'a", "0x1p", "1e+", ".", "a", "é", "$", "<", ">",
+      "#", "%:", "?\?/", "#if 0\n", "#if ", "\n#endif\n", "#define A ", "#pragma ", "#warning ", "#line ", "include",
+      "#include <empty.h>", "\"probe.h\"", "#include \"probe.h\"", "\n#include \"probe.h\"\n",
+      "\n#if __has_include(\"probe.h\")\n#error probe_was_read\n#endif\n"};
+  // clang-format on
   std::string text;
   for (std::size_t left = 1 + (random() % longest); left > 0; --left)
     text += pieces.at(random() % pieces.size());
@@ -86,10 +53,12 @@ std::string preprocessor_soup(Random& random, std::size_t longest) {
 
 // Runs NVRTC with one header of that name. The last line spares it the work of generating code.
 bool reaches_error(const std::string& text, const char* name) {
-  const char* header = "#error probe_was_read\n";
+  const std::array names{name, "empty.h"};
+  const std::array headers{"#error probe_was_read\n", ""};
   const std::array options{"-modify-stack-limit=false"};
   nvrtcProgram program = nullptr;
-  nvrtcCreateProgram(&program, (text + "\n#error the end\n").c_str(), "soup.cu", 1, &header, &name);
+  nvrtcCreateProgram(&program, (text + "\n#error the end\n").c_str(), "soup.cu", 2, headers.data(),
+                     names.data());
   nvrtcCompileProgram(program, options.size(), options.data());
   std::size_t size = 0;
   nvrtcGetProgramLogSize(program, &size);
@@ -150,14 +119,24 @@ TEST_CASE("the include scanner survives any text, and points only at header name
   CHECK(references > 0);
 }
 
+TEST_CASE("text that only looks like a comment or a raw string does not hide an include") {
+  for (const std::string start : {"#1'0/*", "#warning 1e+R\"(", "\"a\"R\"(", "#error don't /*", "// \\ "}) {
+    const sluice::jit::ScanResult scan = sluice::jit::scan_source(start + "\n#include \"probe.h\"\n*/)\"\n");
+    CAPTURE(start);
+    CHECK((scan.references.size() == 1 || !scan.untracked.empty()));
+  }
+}
+
 TEST_CASE("the include scanner sees every header that NVRTC reads", "[stress]") {
   Random random{seed()};
   for (std::size_t asked = 0; asked < rounds(100);) {
-    const std::string text = preprocessor_soup(random, 10);
+    std::string text = preprocessor_soup(random, 6);
+    text += random() % 2 == 0 ? "\n#include \"probe.h\"\n" : "";
+    text += preprocessor_soup(random, 4);
     const sluice::jit::ScanResult scan = sluice::jit::scan_source(text + '\n');
     // Only a header that the scanner passed over can go stale, so only such texts are worth a compile.
-    if (text.find("probe.h") == std::string::npos || !scan.references.empty() || !scan.untracked.empty())
-      continue;
+    const bool seen = std::ranges::count(scan.references, "probe.h", &sluice::jit::HeaderReference::name) > 0;
+    if (text.find("probe.h") == std::string::npos || seen || !scan.untracked.empty()) continue;
     CAPTURE(seed(), text);
     CHECK_FALSE(nvrtc_reads_probe(text));
     ++asked;
