@@ -38,6 +38,7 @@ ptx_lib = static_library(
   cpp_args: ['-O3', '-ffp-contract=off', '-fno-math-errno', '-fno-trapping-math'],
   dependencies: ptx_needs,
   gnu_symbol_visibility: 'hidden',
+  override_options: simulator_options,
   pic: true,
 )
 ptx_dep = declare_dependency(link_with: ptx_lib, include_directories: '..', dependencies: ptx_needs)

@@ -1,0 +1,172 @@
+#include "api/allocation.hpp"
+
+#include "api/call.hpp"
+
+namespace sluice::sim {
+namespace {
+
+constexpr std::size_t pitch_alignment = 512;
+
+Call heavy(const char* name, const void* releases = nullptr) {
+  return {.name = name, .unsafe_in_capture = true, .may_synchronize = true, .releases = address_of(releases)};
+}
+
+cudaError_t allocate(const char* name, Space space, void** pointer, std::size_t size, unsigned flags = 0) {
+  return call(heavy(name), [&](Simulator& sim) {
+    output(pointer) = nullptr;
+    if (size == 0) return;
+    const auto allocation = sim.allocate(space, size, name, this_thread().device);
+    allocation->flags = flags;
+    *pointer = pointer_to(allocation->base);
+  });
+}
+
+std::shared_ptr<Allocation> find_live(Simulator& sim, const void* pointer) {
+  auto allocation = sim.memory.find(address_of(pointer));
+  return allocation && !allocation->released ? allocation : nullptr;
+}
+
+std::shared_ptr<Allocation> find_host(Simulator& sim, const void* pointer) {
+  auto allocation = find_live(sim, pointer);
+  require(allocation && allocation->on_host());
+  return allocation;
+}
+
+cudaError_t hint(const char* name, const void* pointer) {
+  return call({name}, [&](Simulator& sim) { require(find_host(sim, pointer)->space == Space::managed); });
+}
+
+}  // namespace
+
+std::shared_ptr<Allocation> find_to_free(Simulator& sim, const void* pointer,
+                                         std::initializer_list<Space> spaces) {
+  auto allocation = sim.memory.find(address_of(pointer));
+  require(allocation && allocation->base == address_of(pointer) && !allocation->internal &&
+          std::ranges::count(spaces, allocation->space) != 0);
+  if (allocation->released) {
+    sim.findings.report("use-after-free",
+                        this_thread().call + (" freed again an allocation of " + allocation->describe()));
+    throw Refusal{cudaErrorInvalidValue};
+  }
+  return allocation;
+}
+
+extern "C" {
+
+cudaError_t cudaMalloc(void** pointer, size_t size) {
+  return allocate(__func__, Space::device, pointer, size);
+}
+
+cudaError_t cudaMallocManaged(void** pointer, size_t size, unsigned flags) {
+  return allocate(__func__, Space::managed, pointer, size, flags);
+}
+
+cudaError_t cudaMallocHost(void** pointer, size_t size) {
+  return allocate(__func__, Space::pinned, pointer, size);
+}
+
+cudaError_t cudaHostAlloc(void** pointer, size_t size, unsigned flags) {
+  return allocate(__func__, Space::pinned, pointer, size, flags);
+}
+
+cudaError_t cudaMallocPitch(void** pointer, size_t* pitch, size_t width, size_t height) {
+  const size_t row = (width + pitch_alignment - 1) / pitch_alignment * pitch_alignment;
+  size_t size = 0;
+  if (row < width || __builtin_mul_overflow(row, height, &size)) size = SIZE_MAX;
+  if (pitch != nullptr) *pitch = row;
+  return allocate(__func__, Space::device, pitch != nullptr ? pointer : nullptr, size);
+}
+
+cudaError_t cudaFree(void* pointer) {
+  Call what = heavy(__func__, pointer);
+  what.may_synchronize = false;
+  return call(what, [&](Simulator& sim) {
+    if (pointer == nullptr) return;
+    const auto known = find_live(sim, pointer);
+    if (known && known->space != Space::pool) sim.may_synchronize(known->device);
+    sim.free_now(*find_to_free(sim, pointer, {Space::device, Space::managed, Space::pool}));
+  });
+}
+
+cudaError_t cudaFreeHost(void* pointer) {
+  return call(heavy(__func__, pointer), [&](Simulator& sim) {
+    if (pointer != nullptr) sim.free_now(*find_to_free(sim, pointer, {Space::pinned}));
+  });
+}
+
+cudaError_t cudaHostRegister(void* pointer, size_t size, unsigned flags) {
+  return call(heavy(__func__), [&](Simulator& sim) {
+    require(pointer != nullptr && size != 0 && !sim.memory.reserves(address_of(pointer)));
+    require(!sim.memory.overlaps(address_of(pointer), size), cudaErrorHostMemoryAlreadyRegistered);
+    const auto allocation = sim.memory.adopt(pointer, size, this_thread().device);
+    allocation->origin = this_thread().call;
+    allocation->flags = flags;
+    sim.uncounted.erase(allocation->base);
+  });
+}
+
+cudaError_t cudaHostUnregister(void* pointer) {
+  return call(heavy(__func__, pointer), [&](Simulator& sim) {
+    require(find_live(sim, pointer) != nullptr, cudaErrorHostMemoryNotRegistered);
+    sim.free_now(*find_to_free(sim, pointer, {Space::registered}));
+  });
+}
+
+cudaError_t cudaHostGetDevicePointer(void** device_pointer, void* pointer, unsigned flags) {
+  return call({__func__}, [&](Simulator& sim) {
+    require(find_host(sim, pointer) && flags == 0);
+    output(device_pointer) = pointer;
+  });
+}
+
+cudaError_t cudaHostGetFlags(unsigned* flags, void* pointer) {
+  return call({__func__},
+              [&](Simulator& sim) { output(flags) = find_host(sim, pointer)->flags | cudaHostAllocMapped; });
+}
+
+cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* pointer) {
+  return call({__func__, Needs::device}, [&](Simulator& sim) {
+    output(attributes) = {};
+    attributes->device = cudaInvalidDeviceId;
+    const auto allocation = find_live(sim, pointer);
+    if (!allocation) return;
+    attributes->type = allocation->on_host() ? cudaMemoryTypeHost : cudaMemoryTypeDevice;
+    if (allocation->space == Space::managed) attributes->type = cudaMemoryTypeManaged;
+    attributes->device = allocation->device;
+    attributes->devicePointer = const_cast<void*>(pointer);
+    if (allocation->on_host()) attributes->hostPointer = attributes->devicePointer;
+  });
+}
+
+cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
+  return call({__func__}, [&](Simulator& sim) {
+    if (free != nullptr) *free = sim.current_device().free_bytes();
+    if (total != nullptr) *total = sim.current_device().memory;
+  });
+}
+
+// Managed memory never moves here, so advice on where to keep it changes nothing.
+#if CUDART_VERSION >= 13000
+cudaError_t cudaMemPrefetchAsync(const void* pointer, size_t, cudaMemLocation, unsigned, cudaStream_t) {
+  return hint(__func__, pointer);
+}
+
+cudaError_t cudaMemAdvise(const void* pointer, size_t, cudaMemoryAdvise, cudaMemLocation) {
+  return hint(__func__, pointer);
+}
+#else
+cudaError_t cudaMemPrefetchAsync(const void* pointer, size_t, int, cudaStream_t) {
+  return hint(__func__, pointer);
+}
+
+cudaError_t cudaMemAdvise(const void* pointer, size_t, cudaMemoryAdvise, int) {
+  return hint(__func__, pointer);
+}
+#endif
+
+cudaError_t cudaStreamAttachMemAsync(cudaStream_t, void* pointer, size_t, unsigned) {
+  return hint(__func__, pointer);
+}
+
+}  // extern "C"
+}  // namespace sluice::sim

@@ -1,0 +1,97 @@
+// Errors, versions and the few driver calls. The real libcudart names errors, for which it needs no driver.
+#include <string_view>
+#include <utility>
+
+#include "api/call.hpp"
+
+namespace sluice::sim {
+namespace {
+
+constexpr std::uint64_t first_context = std::uint64_t{0x56} << 48;
+
+cudaError_t last_error(const char* name, bool clear) {
+  const auto read = [&](Simulator& sim) {
+    cudaError_t& last = this_thread().last_error;
+    const cudaError_t error = clear ? std::exchange(last, cudaSuccess) : last;
+    if (sim.finished || sim.settings.unloading) return cudaErrorCudartUnloading;
+    if (sim.settings.driver_version == 0) return cudaErrorInsufficientDriver;
+    return error != cudaSuccess ? error : sim.sticky_error;
+  };
+  return attempt({name, Needs::nothing}, read).error;
+}
+
+// The driver's calls leave the last error alone, and the results used here have the runtime's numbers.
+int cuCtxGetCurrent(void** context) {
+  const ThreadState& thread = this_thread();
+  const auto get = [&](Simulator&) {
+    output(context) =
+        thread.has_context ? pointer_to(first_context + static_cast<unsigned>(thread.device)) : nullptr;
+  };
+  return attempt({__func__, Needs::nothing}, get).error;
+}
+
+int cuCtxSetCurrent(void* context) {
+  const auto set = [&](Simulator& sim) {
+    const std::uint64_t device = context != nullptr ? address_of(context) - first_context : 0;
+    require(device < sim.devices.size(), cudaErrorDeviceUninitialized);
+    this_thread().device = static_cast<int>(device);
+    this_thread().has_context = context != nullptr;
+  };
+  return attempt({__func__, Needs::nothing}, set).error;
+}
+
+int cuDevicePrimaryCtxGetState(int device, unsigned* flags, int* active) {
+  const auto get = [&](Simulator& sim) {
+    output(flags) = sim.device(device).flags;
+    output(active) = sim.device(device).has_context ? 1 : 0;
+  };
+  return attempt({__func__, Needs::nothing}, get).error;
+}
+
+void* driver_entry(std::string_view name) {
+  if (name == "cuCtxGetCurrent") return reinterpret_cast<void*>(&cuCtxGetCurrent);
+  if (name == "cuCtxSetCurrent") return reinterpret_cast<void*>(&cuCtxSetCurrent);
+  if (name == "cuDevicePrimaryCtxGetState") return reinterpret_cast<void*>(&cuDevicePrimaryCtxGetState);
+  return nullptr;
+}
+
+}  // namespace
+
+extern "C" {
+
+cudaError_t cudaGetLastError() { return last_error(__func__, true); }
+
+cudaError_t cudaPeekAtLastError() { return last_error(__func__, false); }
+
+cudaError_t cudaDriverGetVersion(int* version) {
+  return call({__func__, Needs::nothing},
+              [&](Simulator& sim) { output(version) = sim.settings.driver_version; });
+}
+
+cudaError_t cudaRuntimeGetVersion(int* version) {
+  return call({__func__, Needs::nothing}, [&](Simulator&) { output(version) = CUDART_VERSION; });
+}
+
+cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** entry, unsigned /*version*/,
+                                             unsigned long long /*flags*/,
+                                             cudaDriverEntryPointQueryResult* status) {
+  return call({__func__, Needs::runtime}, [&](Simulator& sim) {
+    require(name != nullptr);
+    output(entry) = driver_entry(name);
+    if (status != nullptr)
+      *status = *entry != nullptr ? cudaDriverEntryPointSuccess : cudaDriverEntryPointSymbolNotFound;
+    if (*entry == nullptr)
+      sim.unsupported("the driver call " + std::string{name} + " is not simulated; run this on a GPU");
+  });
+}
+
+cudaError_t cudaProfilerStart() {
+  return call({__func__}, [](Simulator&) {});
+}
+
+cudaError_t cudaProfilerStop() {
+  return call({__func__}, [](Simulator&) {});
+}
+
+}  // extern "C"
+}  // namespace sluice::sim

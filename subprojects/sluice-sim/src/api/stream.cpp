@@ -1,0 +1,116 @@
+#include <algorithm>
+
+#include "api/call.hpp"
+
+namespace sluice::sim {
+namespace {
+
+cudaError_t create(const char* name, cudaStream_t* handle, unsigned flags, int priority) {
+  return call({name}, [&](Simulator& sim) {
+    require(handle != nullptr && (flags & ~unsigned{cudaStreamNonBlocking}) == 0);
+    auto stream = sim.ordering.make_stream(this_thread().device, flags);
+    stream->priority = std::clamp(priority, greatest_priority, least_priority);
+    *handle = pointer_to<cudaStream_t>(sim.add(sim.streams, std::move(stream)));
+  });
+}
+
+template <class T, class Field>
+cudaError_t get(const char* name, cudaStream_t handle, T* value, Field Stream::* field) {
+  return call({name, Needs::device}, [&](Simulator& sim) { output(value) = (*sim.stream(handle)).*field; });
+}
+
+Snapshot work_so_far(Simulator& sim, cudaStream_t handle) {
+  const auto stream = sim.stream(handle);
+  Simulator::forbid_capture(*stream);
+  if (stream->legacy) sim.ordering.join_legacy(stream);
+  return Ordering::snapshot(stream);
+}
+
+/// Queues `function`, which gets the fault that came first, if any did.
+void add_callback(Simulator& sim, cudaStream_t handle, std::function<void(cudaError_t)> function) {
+  sim.submit(sim.stream(handle), Operation::Kind::callback,
+             [&sim, function = std::move(function)](Operation& operation) {
+               // The function may tell other threads that the work before it has ended.
+               Clock before = operation.clock;
+               before.set({operation.label.stamp.slot, operation.label.stamp.count - 1});
+               sim.ordering.observe(before);
+               const cudaError_t fault = operation.dropped;
+               this_thread().callback = &operation.label;
+               {
+                 const Unlocked unlocked{sim.mutex};
+                 function(fault);
+               }
+               this_thread().callback = nullptr;
+               return Progress::finished;
+             });
+}
+
+}  // namespace
+
+extern "C" {
+
+cudaError_t cudaStreamCreate(cudaStream_t* stream) { return create(__func__, stream, cudaStreamDefault, 0); }
+
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
+  return create(__func__, stream, flags, 0);
+}
+
+cudaError_t cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned flags, int priority) {
+  return create(__func__, stream, flags, priority);
+}
+
+cudaError_t cudaStreamDestroy(cudaStream_t handle) {
+  return call({.name = __func__, .releases = address_of(handle)}, [&](Simulator& sim) {
+    const auto stream = sim.find(sim.streams, address_of(handle), "a stream");
+    stream->destroyed = true;
+    std::erase(sim.capturing, stream);
+    sim.streams.remove(address_of(handle));
+  });
+}
+
+cudaError_t cudaStreamGetId(cudaStream_t stream, unsigned long long* id) {
+  return get(__func__, stream, id, &Stream::id);
+}
+
+cudaError_t cudaStreamGetDevice(cudaStream_t stream, int* device) {
+  return get(__func__, stream, device, &Stream::device);
+}
+
+cudaError_t cudaStreamGetFlags(cudaStream_t stream, unsigned* flags) {
+  return get(__func__, stream, flags, &Stream::flags);
+}
+
+cudaError_t cudaStreamGetPriority(cudaStream_t stream, int* priority) {
+  return get(__func__, stream, priority, &Stream::priority);
+}
+
+cudaError_t cudaStreamQuery(cudaStream_t stream) {
+  return call({.name = __func__, .unsafe_in_capture = true},
+              [&](Simulator& sim) { return sim.query(work_so_far(sim, stream)); });
+}
+
+cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+  return call({.name = __func__, .unsafe_in_capture = true},
+              [&](Simulator& sim) { sim.synchronize(work_so_far(sim, stream)); });
+}
+
+cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void* data) {
+  return call({__func__}, [&](Simulator& sim) {
+    require(function != nullptr);
+    add_callback(sim, stream, [=](cudaError_t fault) {
+      if (fault == cudaSuccess) function(data);
+    });
+  });
+}
+
+cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t function, void* data,
+                                  unsigned flags) {
+  return call({__func__}, [&](Simulator& sim) {
+    require(function != nullptr && flags == 0);
+    Simulator::forbid_capture(*sim.stream(stream));
+    add_callback(sim, stream, [=](cudaError_t fault) { function(stream, fault, data); });
+  });
+}
+
+}  // extern "C"
+}  // namespace sluice::sim

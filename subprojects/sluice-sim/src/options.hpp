@@ -1,0 +1,66 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace sluice::sim {
+
+/// The launcher hands its options to the preloaded library in this variable, as words split by spaces.
+inline constexpr const char* options_variable = "SLUICE_SIM_OPTIONS";
+/// Names the launcher's file, to which every process adds '+' for a finding and '-' for one that a test took.
+inline constexpr const char* ledger_variable = "SLUICE_SIM_LEDGER";
+inline constexpr int finding_status = 66;
+inline constexpr std::size_t max_devices = 16;
+
+enum class Schedule { eager, lazy, random };
+
+struct DeviceOptions {
+  unsigned arch = 90;
+  std::size_t memory = std::size_t{8} << 30;
+  std::uint32_t peers = 0;  ///< Bit n is set if this device can access device n.
+};
+
+/// Calls that are to fail: `times` in a row, starting at the `nth` that matches `call` (all do if it is
+/// empty).
+struct ArmedFault {
+  std::string call;
+  std::uint64_t nth = 1;
+  std::uint64_t times = 1;
+  int error = 1;
+  int fft_error = 5;
+  bool sticky = false;
+};
+
+/// The options that a test may change while it runs.
+struct Settings {
+  int driver_version = 0;
+  bool reuse = false;
+  bool hidden_synchronization = false;
+  bool unloading = false;
+};
+
+struct Options {
+  std::vector<DeviceOptions> devices;
+  Schedule schedule = Schedule::lazy;
+  std::uint64_t seed = 0;
+  std::chrono::microseconds grace{1000};
+  std::chrono::seconds timeout{60};
+  Settings settings;
+  std::vector<ArmedFault> faults;
+  bool stats = false;
+  bool help = false;
+  bool version = false;
+  std::size_t words = 0;  ///< How many of the words were options.
+};
+
+/// Reads options up to `--` or the first word that is none. Throws std::invalid_argument, naming the option.
+Options parse_options(std::span<const std::string> words);
+
+std::vector<std::string> split(std::string_view text, char separator);
+
+}  // namespace sluice::sim
