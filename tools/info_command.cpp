@@ -1,7 +1,6 @@
-#include <cuda_runtime_api.h>
 #include <fmt/format.h>
 
-#include <sluice/core/error.hpp>
+#include <sluice/device/devices.hpp>
 #include <sluice/jit/directory_store.hpp>
 #include <sluice/jit/kernel_compiler.hpp>
 
@@ -11,38 +10,27 @@
 namespace sluice::tool {
 namespace {
 
-std::string version_from(cudaError_t (*query)(int*)) {
-  int version = 0;
-  if (query(&version) != cudaSuccess) return "unknown";
+std::string version_or_none(int version) {
   return version == 0 ? "none" : fmt::format("{}.{}", version / 1000, version % 1000 / 10);
-}
-
-void print_devices() {
-  int count = 0;
-  if (const cudaError_t error = cudaGetDeviceCount(&count); error != cudaSuccess) {
-    fmt::print("Devices: 0 ({})\n", cudaGetErrorString(error));
-    return;
-  }
-  fmt::print("Devices: {}\n", count);
-  for (int device = 0; device < count; ++device) {
-    cudaDeviceProp properties{};
-    check(cudaGetDeviceProperties(&properties, device), "cudaGetDeviceProperties");
-    fmt::print("  {}: {}, sm_{}{}, {} MiB, {} multiprocessors\n", device, properties.name, properties.major,
-               properties.minor, properties.totalGlobalMem >> 20U, properties.multiProcessorCount);
-  }
 }
 
 }  // namespace
 
 int info_command(std::span<char*> words) {
   if (!parse(words, {}).operands.empty()) throw UsageError{"info takes no arguments"};
+  const Machine machine = inspect_machine();
   const std::filesystem::path cache = default_cache_directory();
   fmt::print("Sluice: {}\n", SLUICE_VERSION);
-  fmt::print("CUDA runtime: {}\n", version_from(cudaRuntimeGetVersion));
-  fmt::print("CUDA driver: {}\n", version_from(cudaDriverGetVersion));
+  fmt::print("CUDA runtime: {}\n", version_or_none(machine.runtime_version));
+  fmt::print("CUDA driver: {}\n", version_or_none(machine.driver_version));
   fmt::print("{}", KernelCompiler::describe());
   fmt::print("Kernel cache: {}\n", cache.empty() ? "none; set SLUICE_CACHE_DIR" : one_line(cache.string()));
-  print_devices();
+  fmt::print("Devices: {}{}\n", machine.devices.size(),
+             machine.devices.empty() ? " (" + machine.why_no_devices + ")" : "");
+  for (const DeviceInfo& device : machine.devices) {
+    fmt::print("  {}: {}, sm_{}, {} MiB\n", device.id, device.name, device.architecture,
+               device.memory_bytes >> 20U);
+  }
   return 0;
 }
 

@@ -104,19 +104,23 @@ void ProgramCache::forget(Slots::iterator slot, Slots& forgotten) noexcept {
   forgotten.splice(forgotten.end(), slots_, slot);
 }
 
-void ProgramCache::trim() {
-  Slots forgotten;
-  const std::scoped_lock lock{mutex_};
-  for (auto next = slots_.begin(); next != slots_.end();) {
-    if (const auto slot = next++; !slot->in_use()) forget(slot, forgotten);
-  }
-}
+std::vector<Ref<Counted>> ProgramCache::trim() { return give_up_modules(false); }
 
-void ProgramCache::close() {
+std::vector<Ref<Counted>> ProgramCache::close() { return give_up_modules(true); }
+
+std::vector<Ref<Counted>> ProgramCache::give_up_modules(bool closing) {
   Slots forgotten;
+  std::vector<Ref<Counted>> modules;
   const std::scoped_lock lock{mutex_};
-  max_programs_ = 0;
-  while (!slots_.empty()) forget(slots_.begin(), forgotten);
+  modules.reserve(slots_.size());
+  if (closing) max_programs_ = 0;
+  for (auto next = slots_.begin(); next != slots_.end();) {
+    const auto slot = next++;
+    if (!closing && slot->in_use()) continue;
+    modules.push_back(std::move(slot->program.module));
+    forget(slot, forgotten);
+  }
+  return modules;
 }
 
 CacheCounters ProgramCache::counters() const {

@@ -10,6 +10,7 @@
 #include <mutex>
 #include <string>
 #include <unordered_map>
+#include <vector>
 
 #include <sluice/core/counted.hpp>
 #include <sluice/core/resource.hpp>
@@ -55,10 +56,10 @@ class ProgramCache {
     return picked;
   }
 
-  /// Forgets the programs whose module nothing else holds.
-  void trim();
-  /// Forgets every program, and keeps none from now on.
-  void close();
+  /// Forgets the programs whose module nothing else holds, and hands over those modules.
+  std::vector<Ref<Counted>> trim();
+  /// The same for every program; none is kept from now on.
+  std::vector<Ref<Counted>> close();
 
   [[nodiscard]] CacheCounters counters() const;
   [[nodiscard]] PoolStats stats() const;
@@ -99,6 +100,7 @@ class ProgramCache {
   Program lead(const Request& request, const Snapshot& source, const Rejection* rejection,
                std::promise<Program>& outcome);
   void remember(const Request& request, const Program& program, Slots& forgotten);
+  std::vector<Ref<Counted>> give_up_modules(bool closing);
   void forget(Slots::iterator slot, Slots& forgotten) noexcept;
 
   ProgramBuilder builder_;

@@ -44,17 +44,23 @@ Target parse_target(std::string_view text) {
   return target;
 }
 
-Target supported_target(Target wanted, std::string_view subject) {
+std::optional<Target> nearest_target(Target wanted) {
   const std::vector<int>& known = toolkit().architectures;
   if (known.empty() || std::ranges::binary_search(known, wanted.number)) return wanted;
   const auto newer = std::ranges::upper_bound(known, wanted.number);
-  if (newer != known.begin() && wanted.suffix == '\0') return {.number = *std::prev(newer), .is_ptx = true};
+  if (newer == known.begin() || wanted.suffix != '\0') return std::nullopt;
+  return Target{.number = *std::prev(newer), .is_ptx = true};
+}
+
+Target supported_target(Target wanted, std::string_view subject) {
+  if (const std::optional<Target> nearest = nearest_target(wanted)) return *nearest;
+  const std::vector<int>& known = toolkit().architectures;
   detail::raise(ErrorKind::invalid_argument,
                 "{} is {} (compute capability {}.{}), but the loaded NVRTC {} compiles for sm_{} to sm_{}; "
                 "use {} CUDA toolkit",
                 subject, wanted.name(), wanted.number / 10, wanted.number % 10,
                 version_text(toolkit().version), known.front(), known.back(),
-                newer == known.begin() ? "an older" : "another");
+                wanted.number < known.front() ? "an older" : "another");
 }
 
 }  // namespace sluice::jit

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -18,8 +19,10 @@ struct Target {
 /// Reads "sm_90", "sm_90a", "compute_90", "90" or "9.0". Throws Error for anything else.
 Target parse_target(std::string_view text);
 
-/// `wanted` if NVRTC knows it, and otherwise PTX for the nearest older architecture. Throws Error if there is
-/// none; `subject`, such as "device 0", says who wanted it.
+/// `wanted` if NVRTC knows it, and otherwise PTX for the nearest older architecture, if there is one.
+std::optional<Target> nearest_target(Target wanted);
+
+/// The same, but throws Error if there is none; `subject`, such as "device 0", says who wanted it.
 Target supported_target(Target wanted, std::string_view subject);
 
 }  // namespace sluice::jit

@@ -21,3 +21,24 @@ device_tests += {
   'once': true,
   'stress': true,
 }
+
+jit_device_support = declare_dependency(
+  link_whole: static_library('jit-test-answer', 'answer.cpp', dependencies: [test_dep, sluice_jit_dep]),
+  dependencies: [test_dep, jit_test_support],
+)
+test_jit = executable('test-jit', files('driver_test.cpp', 'kernel_test.cpp'), dependencies: jit_device_support)
+device_tests += {'name': 'jit', 'program': test_jit}
+device_tests += {
+  'name': 'jit-lifetime',
+  'program': executable('test-jit-lifetime', 'lifetime_program.cpp', dependencies: jit_device_support),
+  'once': true,
+}
+if with_simulator
+  test(
+    'jit-odd-devices',
+    sluice_sim,
+    args: ['--arch', '990,50', '--', test_jit, '[odd-devices]'],
+    depends: sluice_sim_preload,
+    suite: 'jit',
+  )
+endif

@@ -3,6 +3,8 @@
 #include <memory>
 #include <string_view>
 
+#include <sluice/async/executor.hpp>
+#include <sluice/async/future.hpp>
 #include <sluice/core/export.hpp>
 #include <sluice/jit/cache_options.hpp>
 #include <sluice/jit/kernel.hpp>
@@ -16,14 +18,16 @@ class Runtime;
 /// destroyed before or after its runtime, its kernels and their queued launches.
 class SLUICE_API KernelCache {
  public:
+  /// Throws if the runtime is closed.
   explicit KernelCache(Runtime& runtime, CacheOptions options = {});
+  /// Waits for the requests of `get_async` that are still running.
   ~KernelCache();
   KernelCache(const KernelCache&) = delete;
   KernelCache& operator=(const KernelCache&) = delete;
 
-  /// The kernel `name` of `source`, loaded for the context's device. The name is the one in the source, such
-  /// as "dsp::scale", or one of SourceOptions::names. A hit in memory allocates nothing and makes no CUDA
-  /// call; anything else blocks while the code is read or compiled, and loaded.
+  /// The kernel `name` of `source`, loaded for the context's device. That settles the device, so read your
+  /// inputs first. The name is the one in the source, such as "dsp::scale", or one of SourceOptions::names. A
+  /// hit in memory allocates nothing; anything else blocks while the code is read or compiled, and loaded.
   ///
   /// Throws CompileError, or Error if there is no such kernel or the driver cannot load it; never for a
   /// store's fault.
@@ -32,15 +36,21 @@ class SLUICE_API KernelCache {
   /// The same for a device, outside any scope. Use it to warm up, as loading may wait for running kernels.
   Kernel get(int device, const KernelSource& source, std::string_view name);
 
-  /// Lets go of the programs that no Kernel or queued launch holds. The stores keep theirs.
+  /// The same on one of the cache's own threads, so that several sources compile at once. Never blocks, and
+  /// throws only if the runtime is closed or has faulted; other errors go into the future.
+  Future<Kernel> get_async(int device, const KernelSource& source, std::string_view name);
+
+  /// Unloads the programs that no Kernel or queued launch holds, which may block. The stores keep theirs.
   void trim();
 
   [[nodiscard]] CacheCounters counters() const;
 
  private:
   class State;
+  class Request;
 
   std::shared_ptr<State> state_;
+  ThreadPool compilers_;
 };
 
 }  // namespace sluice
