@@ -34,16 +34,16 @@ class KernelCache::State final : public Resource {
     }
   }
 
-  Kernel get(int device, const Snapshot& source, std::string_view name) {
-    if (const auto index = static_cast<std::size_t>(device);
+  [[gnu::always_inline]] Kernel get(int device, const Snapshot& source, std::string_view name) {
+    if (const auto index = static_cast<unsigned>(device);
         index < devices_.size() && source.uncached_reason.empty()) {
-      Kernel kernel =
-          programs_.find(source, source.target.value_or(devices_[index].chosen), [&](Counted& module) {
-            const jit::Function* function = Module::of(module).find(name, device);
-            return function != nullptr ? Kernel{Ref<Counted>{&module}, function, KernelOrigin::memory}
-                                       : Kernel{};
+      const jit::Function* function = nullptr;
+      Ref<Counted> module =
+          programs_.find(source, source.target.value_or(devices_[index].chosen), [&](Counted& found) {
+            function = Module::of(found).find(name, device);
+            return function != nullptr;
           });
-      if (kernel) return kernel;
+      if (module) return {std::move(module), function, KernelOrigin::memory};
     }
     return build(device, source, name);
   }

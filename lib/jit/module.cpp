@@ -110,12 +110,12 @@ bool is_rejection(cudaError_t code) noexcept {
          code == cudaErrorSharedObjectInitFailed;
 }
 
-int architecture_of(int device) {
+std::uint16_t architecture_of(int device) {
   int major = 0;
   int minor = 0;
   check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device), "cudaDeviceGetAttribute");
   check(cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, device), "cudaDeviceGetAttribute");
-  return (10 * major) + minor;
+  return static_cast<std::uint16_t>((10 * major) + minor);
 }
 
 }  // namespace sluice::jit

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -75,6 +76,6 @@ class Module final : public Counted, private Task {
 bool is_rejection(cudaError_t code) noexcept;
 
 /// 90 for compute capability 9.0.
-int architecture_of(int device);
+std::uint16_t architecture_of(int device);
 
 }  // namespace sluice::jit

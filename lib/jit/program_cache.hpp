@@ -16,6 +16,7 @@
 #include <sluice/core/resource.hpp>
 #include <sluice/jit/cache_options.hpp>
 
+#include "light_mutex.hpp"
 #include "program_builder.hpp"
 
 namespace sluice::jit {
@@ -44,16 +45,17 @@ class ProgramCache {
   /// Blocks while the program is being built, here or on another thread.
   Program get(const Snapshot& source, Target target, const Rejection* rejection = nullptr);
 
-  /// The fast way to a program that is in memory. `pick` runs under the lock, and is given its module; if
-  /// what it returns is true, that is a hit. Never allocates.
-  template <class Pick>
-  auto find(const Snapshot& source, Target target, Pick pick) -> decltype(pick(std::declval<Counted&>())) {
+  /// The fast way to a program that is in memory: its module, if `accept(module)` says under the lock that
+  /// this is a hit, and otherwise null. Never allocates.
+  template <class Accept>
+  [[gnu::always_inline]] Ref<Counted> find(const Snapshot& source, Target target, Accept accept) {
     const std::scoped_lock lock{mutex_};
-    const auto slot = index_.find(Request{source.digest, target});
-    if (slot == index_.end()) return {};
-    auto picked = pick(*slot->second->program.module);
-    if (picked) note_hit(slot->second);
-    return picked;
+    const auto found = index_.find(Request{source.digest, target});
+    if (found == index_.end()) return {};
+    const Slots::iterator slot = found->second;
+    if (!accept(*slot->program.module)) return {};
+    note_hit(slot);
+    return slot->program.module;
   }
 
   /// Forgets the programs whose module nothing else holds, and hands over those modules.
@@ -69,15 +71,18 @@ class ProgramCache {
     Digest digest;
     Target target;
     bool operator==(const Request& other) const noexcept {
-      return target == other.target && std::memcmp(digest.data(), other.digest.data(), digest.size()) == 0;
+      return word(0) == other.word(0) && word(1) == other.word(1) && word(2) == other.word(2) &&
+             word(3) == other.word(3) && target == other.target;
+    }
+    // Comparing words needs no call.
+    [[nodiscard]] std::uint64_t word(std::size_t index) const noexcept {
+      std::uint64_t value = 0;
+      std::memcpy(&value, &digest[index * sizeof value], sizeof value);
+      return value;
     }
   };
   struct RequestHash {
-    std::size_t operator()(const Request& request) const noexcept {
-      std::size_t hash = 0;
-      std::memcpy(&hash, request.digest.data(), sizeof hash);
-      return hash;
-    }
+    std::size_t operator()(const Request& request) const noexcept { return request.word(0); }
   };
   struct Slot {
     Request request;
@@ -106,7 +111,7 @@ class ProgramCache {
   ProgramBuilder builder_;
   ModuleMaker make_module_;
 
-  mutable std::mutex mutex_;
+  mutable LightMutex mutex_;
   std::size_t max_programs_;
   std::size_t max_bytes_;
   Slots slots_;  ///< The most recently used first.

@@ -152,6 +152,7 @@ class Scanner {
     if (!is_word(peek()) || in_line_marker_) return;
     at_line_start_ = false;
     read_word();
+    if (peek() == '"' && is_raw_prefix(word_)) give_up("a raw string as a directive");
     if (word_ == "include") read_header_name();
     if (word_ == "line") in_line_marker_ = true;
     if (word_ == "define") in_define_ = true;

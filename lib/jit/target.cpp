@@ -49,7 +49,7 @@ std::optional<Target> nearest_target(Target wanted) {
   if (known.empty() || std::ranges::binary_search(known, wanted.number)) return wanted;
   const auto newer = std::ranges::upper_bound(known, wanted.number);
   if (newer == known.begin() || wanted.suffix != '\0') return std::nullopt;
-  return Target{.number = *std::prev(newer), .is_ptx = true};
+  return Target{.number = static_cast<std::uint16_t>(*std::prev(newer)), .is_ptx = true};
 }
 
 Target supported_target(Target wanted, std::string_view subject) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <bit>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -7,13 +9,15 @@
 namespace sluice::jit {
 
 /// What NVRTC is asked to produce.
-struct Target {
-  int number = 0;      ///< 90 for compute capability 9.0.
-  char suffix = '\0';  ///< 'a' or 'f', for code bound to one architecture or family.
+struct alignas(std::uint32_t) Target {
+  std::uint16_t number = 0;  ///< 90 for compute capability 9.0.
+  char suffix = '\0';        ///< 'a' or 'f', for code bound to one architecture or family.
   bool is_ptx = false;
 
   [[nodiscard]] std::string name() const;
-  bool operator==(const Target&) const = default;
+  bool operator==(const Target& other) const noexcept {
+    return std::bit_cast<std::uint32_t>(*this) == std::bit_cast<std::uint32_t>(other);
+  }
 };
 
 /// Reads "sm_90", "sm_90a", "compute_90", "90" or "9.0". Throws Error for anything else.
