@@ -31,6 +31,15 @@ sluice_sources = files(
   'runtime/runtime_link.cpp',
   'runtime/scope.cpp',
   'runtime/scoped_context.cpp',
+  'pipeline/engine.cpp',
+  'pipeline/graph.cpp',
+  'pipeline/lane.cpp',
+  'pipeline/pipeline.cpp',
+  'pipeline/pump.cpp',
+  'pipeline/step.cpp',
+  'pipeline/step_setup.cpp',
+  'pipeline/ticket.cpp',
+  'pipeline/wiring.cpp',
 )
 
 sluice_lib = library(

@@ -1,7 +1,10 @@
 #pragma once
 
 #include <atomic>
+#include <cstddef>
 #include <cstdint>
+#include <new>
+#include <utility>
 
 namespace sluice::detail {
 
@@ -22,6 +25,13 @@ void require_cuda_allowed();
 void watch_process();
 
 void note_exit() noexcept;
+
+/// Never destroys `object`. For what owns threads that are still running or, in a forked child, missing.
+template <class T>
+void leak(T object) noexcept {
+  alignas(T) std::byte storage[sizeof(T)];
+  ::new (storage) T{std::move(object)};
+}
 
 /// Makes a call of exit() on this thread known before any static destructor runs.
 class ExitSentry {

@@ -44,4 +44,9 @@ inline const Error* as_error(const std::exception_ptr& error) noexcept {
   }
 }
 
+inline bool is_cancellation(const std::exception_ptr& error) noexcept {
+  const Error* const ours = as_error(error);
+  return ours != nullptr && ours->kind() == ErrorKind::cancelled;
+}
+
 }  // namespace sluice::detail

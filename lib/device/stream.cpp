@@ -156,16 +156,13 @@ void Stream::retire(Work& first, Work& last) noexcept {
     passed_.store(position, std::memory_order_release);
   }
   const std::exception_ptr fault = pool_.health().fault();
-  const bool was_retiring = std::exchange(this_thread.retiring, true);
-  HoldList* const open_scope = std::exchange(this_thread.open_scope, nullptr);
+  const Retiring retiring;
   for (Work* work = &first; work != nullptr;) {
     Work* const next = work->next;
     work->holds.release_all();
     work->finish(fault);
     work = next;
   }
-  this_thread.open_scope = open_scope;
-  this_thread.retiring = was_retiring;
   retired_.store(position, std::memory_order_release);
 }
 

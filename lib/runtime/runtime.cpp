@@ -25,10 +25,7 @@ Runtime::~Runtime() {
       closed = true;
     });
   }
-  if (closed) return;
-  // Its threads may be running or, in a forked child, missing: either way nothing can be destroyed.
-  alignas(std::shared_ptr<Core>) std::byte leaked[sizeof core_];
-  ::new (leaked) std::shared_ptr<Core>{std::move(core_)};
+  if (!closed) detail::leak(std::move(core_));
 }
 
 detail::Storage Runtime::allocate_pinned(std::size_t count, std::size_t size) {

@@ -22,14 +22,13 @@ void Scope::settle(int device) {
 }
 
 void Scope::settle_default_device() {
-  int device = reserved_ != nullptr ? reserved_->device() : placement_.device;
-  if (device == Origin::no_device) device = placement_.default_device;
+  const int device = placement_.device != Origin::no_device ? placement_.device : placement_.default_device;
   settle(device != Origin::no_device ? device : core_.devices().first());
 }
 
 void Scope::follow(int device, std::string_view what) {
   if (device_ == Origin::no_device) {
-    if (placement_.device == Origin::no_device && reserved_ == nullptr) return settle(device);
+    if (placement_.device == Origin::no_device) return settle(device);
     settle_default_device();
   }
   if (device != device_) {
@@ -38,8 +37,6 @@ void Scope::follow(int device, std::string_view what) {
           what, device);
   }
 }
-
-void Scope::reserve(Stream& stream) { reserved_ = &stream; }
 
 void Scope::run_on(cudaStream_t handle) {
   if (handle == nullptr || handle == cudaStreamLegacy || handle == cudaStreamPerThread) {

@@ -62,11 +62,15 @@ class Scope {
     return *stream_;
   }
 
-  /// Before anything else: the scope will use this stream, which it finds open, if it uses any.
-  void reserve(Stream& stream);
+  /// Before anything else: go on where an earlier scope left off. The caller keeps `stream` open, and the
+  /// scope queues on it only if asked to.
+  void resume_on(Stream& stream) {
+    reserved_ = &stream;
+    settle(stream.device());
+  }
   /// Before anything else: run on the caller's stream.
   void run_on(cudaStream_t handle);
-  /// Takes one more opening of the scope's stream, if it has one, for a later scope to `reserve`.
+  /// Takes one more opening of the scope's stream, if it has one, for a later scope to resume on.
   Stream* share_stream() noexcept;
 
   /// Settles on the device that `what` is on, or refuses it.

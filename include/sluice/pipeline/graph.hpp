@@ -41,7 +41,7 @@ class SLUICE_API Graph {
   }
 
   /// Constructs `P(ports, args...)` now, and gives a reference that is good until its pipeline is destroyed.
-  /// Throws if the name is empty or taken. Among a product's consumers, the one added first runs first.
+  /// Throws if the name is empty or taken. Producers that become ready together run in the order added.
   template <std::derived_from<detail::Producer> P, class... Args>
     requires(!std::derived_from<P, LaneProducer>)
   P& add(std::string_view name, Args&&... args) {

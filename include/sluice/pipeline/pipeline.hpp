@@ -47,8 +47,8 @@ class SLUICE_API PipelineBase {
   /// of its own producers, and on the completion watcher.
   void drain();
 
-  /// Fails every unfinished frame as cancelled; their remaining producers are skipped. Never waits for them.
-  /// Frames submitted afterwards run as usual.
+  /// Fails, as cancelled, every frame that still has a producer to run; those producers are skipped. Never
+  /// waits. Frames submitted afterwards run as usual.
   void cancel();
 
  protected:

@@ -1,0 +1,91 @@
+#include <atomic>
+#include <cstdlib>
+#include <utility>
+
+#include <cxxabi.h>
+
+#include <sluice/pipeline/graph.hpp>
+
+#include "core/raise.hpp"
+#include "pipeline/graph_spec.hpp"
+#include "pipeline/wiring.hpp"
+
+namespace sluice {
+namespace {
+
+using detail::PortKind;
+using detail::raise;
+
+std::uint32_t next_id() noexcept {
+  static std::atomic<std::uint32_t> last{0};
+  return ++last;
+}
+
+detail::PortSpec named_port(PortKind kind, std::string_view product, const detail::ValueType& type,
+                            std::string_view owner) {
+  if (product.empty()) raise(ErrorKind::invalid_graph, "'{}' has a product with an empty name", owner);
+  return {kind, std::string{product}, &type};
+}
+
+}  // namespace
+
+std::string detail::type_name(const ValueType& type) {
+  const std::unique_ptr<char, void (*)(void*)> readable{
+      abi::__cxa_demangle(type.info->name(), nullptr, nullptr, nullptr), std::free};
+  return readable ? readable.get() : type.info->name();
+}
+
+detail::PortId Ports::declare(PortKind kind, std::string_view product, const detail::ValueType& type) {
+  node_.ports.push_back(named_port(kind, product, type, node_.name));
+  return {node_.id, static_cast<std::uint32_t>(node_.ports.size() - 1)};
+}
+
+void Ports::set_options(const ProducerOptions& options) noexcept { node_.options = options; }
+
+Graph::Graph() : spec_{std::make_unique<detail::GraphSpec>()} {}
+Graph::Graph(Graph&& other) noexcept = default;
+Graph& Graph::operator=(Graph&& other) noexcept = default;
+Graph::~Graph() = default;
+
+detail::GraphSpec& Graph::spec() const {
+  if (!spec_) raise(ErrorKind::invalid_use, "this Graph was moved from");
+  return *spec_;
+}
+
+void Graph::set_input(std::string_view product, const detail::ValueType& type) {
+  if (const auto& input = spec().input) {
+    raise(ErrorKind::invalid_graph,
+          "the graph already has the input '{}': submit several values as one struct", input->product);
+  }
+  spec_->input = named_port(PortKind::out, product, type, "the graph");
+}
+
+std::uint32_t Graph::add_output(std::string_view product, const detail::ValueType& type) {
+  detail::PortSpec port = named_port(PortKind::in, product, type, "the graph");
+  for (const detail::OutputSpec& output : spec().outputs) {
+    if (output.port == port) return output.id;
+  }
+  spec_->outputs.push_back({next_id(), std::move(port)});
+  return spec_->outputs.back().id;
+}
+
+detail::Producer& Graph::add_node(std::string_view name, detail::ProducerKind kind,
+                                  const detail::ValueType& acquired, detail::ProducerFactory make) {
+  auto node = std::make_unique<detail::Node>();
+  node->id = next_id();
+  node->name = name;
+  node->kind = kind;
+  node->acquired = &acquired;
+  if (name.empty()) raise(ErrorKind::invalid_graph, "a producer needs a name");
+  if (spec().names.contains(node->name))
+    raise(ErrorKind::invalid_graph, "two producers are named '{}'", name);
+  Ports ports{*node};
+  node->producer = make(ports);
+  if (kind == detail::ProducerKind::lane) node->make = std::move(make);
+  spec_->names.insert(node->name);
+  return *spec_->nodes.emplace_back(std::move(node))->producer;
+}
+
+void Graph::check() const { static_cast<void>(detail::wire(spec())); }
+
+}  // namespace sluice

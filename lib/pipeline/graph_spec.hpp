@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_set>
+#include <vector>
+
+#include <sluice/pipeline/graph.hpp>
+
+namespace sluice::detail {
+
+struct PortSpec {
+  [[nodiscard]] bool is_output() const noexcept {
+    return kind == PortKind::out || kind == PortKind::optional_out;
+  }
+  bool operator==(const PortSpec& other) const noexcept {
+    return kind == other.kind && product == other.product && *type->info == *other.type->info;
+  }
+
+  PortKind kind;
+  std::string product;
+  const ValueType* type;
+};
+
+/// One producer, as it declared itself.
+struct Node {
+  std::uint32_t id = 0;
+  std::string name;
+  ProducerKind kind = ProducerKind::global;
+  const ValueType* acquired = nullptr;
+  std::vector<PortSpec> ports;
+  ProducerOptions options;
+  std::unique_ptr<Producer> producer;
+  ProducerFactory make;  ///< Of a LaneProducer.
+};
+
+struct OutputSpec {
+  std::uint32_t id;
+  PortSpec port;
+};
+
+/// A graph, as the user described it.
+struct GraphSpec {
+  std::optional<PortSpec> input;
+  std::vector<OutputSpec> outputs;
+  std::vector<std::unique_ptr<Node>> nodes;
+  std::unordered_set<std::string> names;
+};
+
+/// A type's name, as in source code.
+std::string type_name(const ValueType& type);
+
+}  // namespace sluice::detail

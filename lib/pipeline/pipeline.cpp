@@ -1,0 +1,49 @@
+#include <utility>
+
+#include <sluice/pipeline/pipeline.hpp>
+
+#include "pipeline/engine.hpp"
+#include "pipeline/pump.hpp"
+
+namespace sluice::detail {
+
+PipelineBase::PipelineBase(Runtime& runtime, Graph graph, const PipelineOptions& options,
+                           const ValueType& input) {
+  const std::optional<PortSpec>& declared = graph.spec().input;
+  if (!declared) {
+    raise(ErrorKind::invalid_graph, "the graph has no input: name it with graph.input<{}>", type_name(input));
+  }
+  if (*declared->type->info != *input.info) {
+    raise(ErrorKind::invalid_graph, "the pipeline takes {}, but the graph's input '{}' is {}",
+          type_name(input), declared->product, type_name(*declared->type));
+  }
+  engine_ = std::make_shared<Engine>(runtime, std::move(graph), options);
+  engine_->core().attach(engine_);
+}
+
+PipelineBase::~PipelineBase() {
+  if (!process_running()) {
+    leak(std::move(engine_));
+    return;
+  }
+  if (engine_->in_use_here()) return;
+  or_report([this] {
+    engine_->drain();
+    engine_->dismantle();
+  });
+}
+
+void PipelineBase::drain() { engine_->drain(); }
+
+void PipelineBase::cancel() { engine_->cancel(); }
+
+Future<Frame> PipelineBase::push(void* input, bool wait) {
+  return Future<Frame>{FutureBase{engine_->submit(input, wait)}};
+}
+
+void PipelineBase::pump(const std::function<void*()>& next, const Sink& sink, Order order) {
+  if (!sink) raise(ErrorKind::invalid_argument, "Pipeline::run needs a sink");
+  run_source(*engine_, next, sink, order);
+}
+
+}  // namespace sluice::detail

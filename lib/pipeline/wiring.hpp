@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+#include "pipeline/graph_spec.hpp"
+
+namespace sluice::detail {
+
+/// A graph with its names resolved. Nodes and products are indices; the input, if any, is product 0.
+struct Wiring {
+  static constexpr std::size_t none = ~std::size_t{0};
+
+  struct Product {
+    const PortSpec* port = nullptr;
+    std::size_t maker = none;
+    std::size_t taker = none;
+    std::vector<std::size_t> readers{};  ///< One entry for each port, the taker's too.
+    bool kept = false;                   ///< An output of the graph.
+  };
+
+  struct Links {
+    std::vector<std::size_t> products;  ///< By port; `none` for an optional input that nothing makes.
+    std::vector<std::size_t> successors;
+    std::size_t predecessors = 0;
+  };
+
+  std::vector<Product> products;
+  std::vector<Links> nodes;
+  std::vector<std::size_t> outputs;  ///< The product of each of the graph's outputs.
+};
+
+/// Throws an Error that names the producers unless the graph can run. Linear in its size.
+Wiring wire(const GraphSpec& graph);
+
+}  // namespace sluice::detail
