@@ -22,6 +22,7 @@ sluice_sources = files(
   'memory/block.cpp',
   'memory/block_cache.cpp',
   'memory/memory_pool.cpp',
+  'memory/nested.cpp',
   'runtime/constant.cpp',
   'runtime/context.cpp',
   'runtime/core.cpp',

@@ -8,6 +8,7 @@
 #include <sluice/core/process.hpp>
 #include <sluice/device/device_guard.hpp>
 #include <sluice/device/devices.hpp>
+#include <sluice/memory/nested.hpp>
 #include <sluice/pipeline/pipeline.hpp>
 #include <sluice/runtime/constant.hpp>
 #include <sluice/runtime/handoff.hpp>

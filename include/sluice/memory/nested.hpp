@@ -1,0 +1,101 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include <sluice/memory/buffer.hpp>
+#include <sluice/memory/parts.hpp>
+
+// A nested value is any tree or graph of buffers, made of standard containers, tuples, optionals, variants,
+// pointers and types with a hook (see Parts). It may have cycles and be of any depth. These functions never
+// wait for the device, and pass on what a hook throws. Several threads may measure one value at once;
+// changing it needs sole access to all that it reaches.
+
+namespace sluice {
+namespace detail {
+
+/// The buffer handles that one value reaches, each once.
+class SLUICE_API Reach {
+ public:
+  /// If `writing`, only those that may be changed.
+  template <class T>
+  Reach(T& value, bool writing) {
+    T* root = std::addressof(value);
+    walk([](Parts& parts, void* erased) { parts(**static_cast<T**>(erased)); }, &root, writing);
+  }
+  ~Reach();
+  Reach(const Reach&) = delete;
+  Reach& operator=(const Reach&) = delete;
+
+  /// One handle for each allocation.
+  [[nodiscard]] std::vector<Storage> allocations() const;
+  [[nodiscard]] std::size_t device_bytes(std::optional<int> device) const;
+  /// Leaves out the handles that `other` has.
+  void exclude(const Reach& other);
+  void release();
+
+ private:
+  void walk(void (*start)(Parts&, void*), void* root, bool writing);
+
+  std::vector<Storage*> handles_;
+  std::vector<std::shared_ptr<const void>> owners_;  // One for each shared pointer passed, parents first.
+};
+
+}  // namespace detail
+
+/// Calls `function` once for each allocation that `value` reaches, in no set order, with a
+/// `const SharedBuffer<std::byte>&` or a `const SharedHostBuffer<std::byte>&`. If it takes only one of the
+/// two, the others are skipped, as empty and released buffers always are.
+template <class T, class F>
+void for_each_buffer(const T& value, F function) {
+  using OnDevice = const SharedBuffer<std::byte>;
+  using OnHost = const SharedHostBuffer<std::byte>;
+  static_assert(std::is_invocable_v<F&, OnDevice&> || std::is_invocable_v<F&, OnHost&>,
+                "the function must take a SharedBuffer<std::byte> or a SharedHostBuffer<std::byte>");
+  for (detail::Storage& storage : detail::Reach{value, false}.allocations()) {
+    if (storage.device() != detail::Storage::host) {
+      if constexpr (std::is_invocable_v<F&, OnDevice&>) function(OnDevice{std::move(storage)});
+    } else {
+      if constexpr (std::is_invocable_v<F&, OnHost&>) function(OnHost{std::move(storage)});
+    }
+  }
+}
+
+/// The device memory that `value` reaches, on one device or all, before any rounding. Handles to the same
+/// elements count once.
+template <class T>
+[[nodiscard]] std::size_t device_bytes(const T& value, std::optional<int> device = {}) {
+  return detail::Reach{value, false}.device_bytes(device);
+}
+
+/// Calls `release` on every buffer that `value` reaches, device or pinned, and leaves the rest of it as it
+/// is. What is const, or behind a pointer to const, stays. If a hook throws, nothing is released.
+template <class T>
+void release_buffers(T& value) {
+  static_assert(!std::is_const_v<T> || detail::shape::Pointer<T>,
+                "a const value's buffers cannot be released");
+  detail::Reach{value, true}.release();
+}
+
+/// Assigns `replacement` to `target`, and does release_buffers on the old value, but for the handles that the
+/// new one reaches. Memory that the two share stays resident. If a hook throws, `target` keeps its old value.
+template <class T>
+void overwrite(T& target, std::type_identity_t<T> replacement) {
+  std::optional<detail::Reach> stale;  // Outlives `old`, so that a long chain is destroyed link by link.
+  // Exchanged first: either value may lead back to `target`, where only the new one is to be found.
+  T old = std::exchange(target, std::move(replacement));
+  try {
+    stale.emplace(old, true);
+    stale->exclude(detail::Reach{target, false});
+  } catch (...) {
+    target = std::move(old);
+    throw;
+  }
+  stale->release();
+}
+
+}  // namespace sluice
