@@ -29,12 +29,9 @@ slow = {}
 if get_option('b_sanitize') == 'none' and both_libraries and not meson.is_subproject()
   quick += {'libraries': ['libraries.sh'], 'headers-g++': ['headers.sh', 'g++']}
   slow += {'headers-clang++': ['headers.sh', 'clang++'], 'headers-nvcc': ['headers.sh', 'nvcc']}
-  if part_names.length() == 3 and with_simulator
-    quick += {
-      'pkg-config': ['pkg_config.sh'],
-      'cmake': ['cmake.sh'],
-      'starter': ['starter.sh'],
-    }
+  quick += with_simulator ? {'starter': ['starter.sh']} : {}
+  if with_simulator and part_names.length() == 3
+    quick += {'pkg-config': ['pkg_config.sh'], 'cmake': ['cmake.sh']}
     slow += {'subproject': ['subproject.sh'], 'dist': ['dist.sh']}
   endif
 endif
