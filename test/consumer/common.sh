@@ -21,7 +21,7 @@ install_and_move() {
   prefix=$scratch/moved
   mv "$scratch/staged${PREFIX:?}" "$prefix"
   libdir=$prefix/${LIBDIR:?}
-  export PKG_CONFIG_PATH=$libdir/pkgconfig CMAKE_PREFIX_PATH=$prefix
+  export PKG_CONFIG_PATH=$libdir/pkgconfig:${PKG_CONFIG_PATH-} CMAKE_PREFIX_PATH=$prefix
   PATH=$prefix/bin:$PATH
 }
 

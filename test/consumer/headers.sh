@@ -1,33 +1,36 @@
 #!/usr/bin/env bash
-# headers.sh COMPILER: each installed header compiles alone, with no warning and without fmt, and all of
-# them compile beside the user's own fmt.
+# headers.sh alone|together: under g++, clang++ and nvcc, and with no warning, each installed header compiles
+# alone and without fmt; or all of them compile together beside the user's own fmt.
 # shellcheck source=common.sh
 source "$(dirname "$0")/common.sh"
-
-command -v "$1" >/dev/null || exit 77
-fmt_flags=$(pkg-config --cflags fmt 2>/dev/null) || fmt_flags=missing
 install_and_move
 
-read -ra flags <<<"$(pkg-config --cflags sluice)"
-if [[ $1 == nvcc ]]; then
-  flags+=(-x cu -arch=compute_75 -Werror=all-warnings "-Xcompiler=-Wall,-Wextra,-Werror" -c -o unit.o)
-else
-  flags+=(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wold-style-cast -Werror -fsyntax-only)
-fi
-
+read -ra sluice_flags <<<"$(pkg-config --cflags sluice)"
 mapfile -t headers < <(cd "$prefix/include" && find sluice -name '*.hpp' | sort)
 ((${#headers[@]})) || fail "no header was installed"
-for header in "${headers[@]}"; do
-  echo "#include <$header>" >unit.cpp
-  "$1" "${flags[@]}" -MD -MF unit.d unit.cpp || fail "$header does not compile alone with $1"
-  ! grep -E '/fmt/[a-z-]+\.h' unit.d || fail "$header includes fmt"
-done
 
-[[ $fmt_flags != missing ]] || exit 0
-read -ra fmt_flags <<<"$fmt_flags"
-{
-  printf '#include <%s>\n' fmt/core.h "${headers[@]}" fmt/format.h
+# compile FLAGS... tries unit.cpp with each compiler. clang++ is optional.
+compile() {
+  local host=(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wold-style-cast -Werror -fsyntax-only) status=0
+  set -- "${sluice_flags[@]}" "$@" unit.cpp
+  g++ "${host[@]}" -MD -MF unit.d "$@" || status=1
+  if command -v clang++ >/dev/null; then clang++ "${host[@]}" "$@" || status=1; fi
+  nvcc -x cu -arch=compute_75 -Werror=all-warnings -Xcompiler=-Wall,-Wextra,-Werror -c "$@" || status=1
+  return $status
+}
+
+if [[ $1 == alone ]]; then
+  for header in "${headers[@]}"; do
+    echo "#include <$header>" >unit.cpp
+    compile || fail "$header does not compile alone"
+    ! grep -E '/fmt/[a-z-]+\.h' unit.d || fail "$header includes fmt"
+  done
+else
+  ! grep -r '#include [<"]fmt/' "$prefix/include" || fail "a public header includes fmt"
+  pkg-config --exists fmt || exit 77
+  read -ra fmt_flags <<<"$(pkg-config --cflags fmt | sed 's/-I/-isystem /g')"
+  printf '#include <%s>\n' fmt/core.h "${headers[@]}" fmt/format.h >unit.cpp
   # nvcc cannot compile fmt 9's compile-time format checks, with or without Sluice.
-  echo 'std::string greeting() { return fmt::format(fmt::runtime("{}"), 1); }'
-} >unit.cpp
-"$1" "${flags[@]}" "${fmt_flags[@]}" unit.cpp || fail "the headers do not compile beside fmt with $1"
+  echo 'std::string greeting() { return fmt::format(fmt::runtime("{}"), 1); }' >>unit.cpp
+  compile "${fmt_flags[@]}" || fail "the headers do not compile together beside fmt"
+fi

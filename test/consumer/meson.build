@@ -27,8 +27,8 @@ quick = {'layering': ['layering.sh']}
 slow = {}
 # A sanitized library needs its runtime, which the package files do not name.
 if get_option('b_sanitize') == 'none' and both_libraries and not meson.is_subproject()
-  quick += {'libraries': ['libraries.sh'], 'headers-g++': ['headers.sh', 'g++']}
-  slow += {'headers-clang++': ['headers.sh', 'clang++'], 'headers-nvcc': ['headers.sh', 'nvcc']}
+  quick += {'libraries': ['libraries.sh'], 'headers-together': ['headers.sh', 'together']}
+  slow += {'headers-alone': ['headers.sh', 'alone']}
   quick += with_simulator ? {'starter': ['starter.sh']} : {}
   if with_simulator and part_names.length() == 3
     quick += {'pkg-config': ['pkg_config.sh'], 'cmake': ['cmake.sh']}

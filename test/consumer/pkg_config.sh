@@ -6,7 +6,7 @@ install_and_move
 program=$SOURCE/test/consumer/project/consumer.cpp
 
 # No other package's file is in sight, CUDA's least of all.
-flags() { read -ra flags <<<"$(PKG_CONFIG_LIBDIR=/nonexistent pkg-config "$@" sluice-fft sluice-jit)"; }
+flags() { read -ra flags <<<"$(PKG_CONFIG_PATH='' PKG_CONFIG_LIBDIR=$libdir/pkgconfig pkg-config "$@" sluice-fft sluice-jit)"; }
 
 flags --cflags
 g++ -c "$program" -o consumer.o "${flags[@]}"
