@@ -29,8 +29,13 @@ else
   ! grep -r '#include [<"]fmt/' "$prefix/include" || fail "a public header includes fmt"
   pkg-config --exists fmt || exit 77
   read -ra fmt_flags <<<"$(pkg-config --cflags fmt | sed 's/-I/-isystem /g')"
-  printf '#include <%s>\n' fmt/core.h "${headers[@]}" fmt/format.h >unit.cpp
-  # nvcc cannot compile fmt 9's compile-time format checks, with or without Sluice.
-  echo 'std::string greeting() { return fmt::format(fmt::runtime("{}"), 1); }' >>unit.cpp
+  # nvcc cannot compile fmt 9 as C++20, with or without Sluice.
+  cat >unit.cpp <<END
+#if !defined(__CUDACC__) || $(pkg-config --modversion fmt | cut -d. -f1) > 9
+#include <fmt/format.h>
+std::string greeting() { return fmt::format("{}", 1); }
+#endif
+END
+  printf '#include <%s>\n' "${headers[@]}" >>unit.cpp
   compile "${fmt_flags[@]}" || fail "the headers do not compile together beside fmt"
 fi
