@@ -1,0 +1,79 @@
+#pragma once
+
+#include <array>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include <sluice/core/export.hpp>
+
+namespace sluice {
+
+enum class FftType : std::uint8_t { c2c, r2c, c2r };
+enum class FftPrecision : std::uint8_t { float32, float64 };
+
+/// Which direction divides by the number of points, as in NumPy. `ortho` divides both by its square root.
+enum class FftNorm : std::uint8_t { backward, ortho, forward };
+
+/// Up to three lengths, outermost first: `1024` or `{480, 640}`. A plain value.
+class SLUICE_API FftExtents {
+ public:
+  static constexpr std::size_t max_rank = 3;
+
+  constexpr FftExtents() = default;
+  template <std::integral... Lengths>
+    requires(sizeof...(Lengths) >= 1 && sizeof...(Lengths) <= max_rank)
+  constexpr FftExtents(Lengths... lengths) noexcept
+      : lengths_{static_cast<std::int64_t>(lengths)...}, rank_{sizeof...(Lengths)} {}
+  /// For a rank known only at run time. Throws Error if there are too many.
+  explicit FftExtents(std::span<const std::int64_t> lengths);
+
+  [[nodiscard]] constexpr std::size_t rank() const noexcept { return rank_; }
+  /// 0 for an axis past the rank.
+  [[nodiscard]] constexpr std::int64_t operator[](std::size_t axis) const noexcept {
+    return axis < max_rank ? lengths_[axis] : 0;
+  }
+
+  friend constexpr bool operator==(const FftExtents& a, const FftExtents& b) noexcept {
+    return a[0] == b[0] && a[1] == b[1] && a[2] == b[2] && a.rank_ == b.rank_;
+  }
+
+ private:
+  std::array<std::int64_t, max_rank> lengths_{};
+  std::size_t rank_ = 0;
+};
+
+/// Where one side of a transform lies, counted in that side's elements. Point (x, y) of transform b is at
+/// `b * distance + (x * embedding[1] + y) * stride`. By default everything is packed.
+struct FftLayout {
+  /// The array of which the data is a corner. Empty means the data's own extents, padded if the transform is
+  /// real and in place.
+  FftExtents embedding{};
+  std::size_t stride = 1;
+  /// 0 means that each transform starts where the last one's embedding ends.
+  std::size_t distance = 0;
+
+  friend constexpr bool operator==(const FftLayout&, const FftLayout&) = default;
+};
+
+/// All that tells one cuFFT plan from another, the device aside. A plain value, checked where it is used.
+struct SLUICE_API FftShape {
+  /// Of a real transform, those of its real side. The other has n / 2 + 1 points on the last axis.
+  FftExtents extents{};
+  std::size_t batch = 1;
+  FftType type = FftType::c2c;
+  FftPrecision precision = FftPrecision::float32;
+  bool in_place = false;
+  FftLayout input{};
+  FftLayout output{};
+
+  /// The fewest elements that a buffer for that side must have. In place, it has room for both sides. Throws
+  /// Error if the shape is invalid.
+  [[nodiscard]] std::size_t input_size() const;
+  [[nodiscard]] std::size_t output_size() const;
+
+  friend constexpr bool operator==(const FftShape&, const FftShape&) = default;
+};
+
+}  // namespace sluice

@@ -1,0 +1,11 @@
+# Meson 1.0 leaves a generated object out of a library's static twin unless it comes with a dependency.
+fft_device_code = declare_dependency(sources: cuda.process('scale.cu', extra_args: sluice_cuda_args))
+
+sluice_fft_lib = library(
+  'sluice-fft',
+  files('geometry.cpp', 'plan.cpp', 'plan_pool.cpp', 'plan_rack.cpp', 'transform.cpp'),
+  dependencies: [sluice_dep, cufft_dep, fmt_dep, fft_device_code],
+  kwargs: library_settings,
+)
+
+sluice_fft_dep = declare_dependency(link_with: sluice_fft_lib, dependencies: [sluice_dep, cufft_dep])

@@ -1,0 +1,125 @@
+#include "plan.hpp"
+
+#include <algorithm>
+#include <array>
+#include <exception>
+#include <string>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include <sluice/core/error.hpp>
+#include <sluice/core/process.hpp>
+#include <sluice/device/device_guard.hpp>
+
+#include "geometry.hpp"
+
+namespace sluice::fft {
+namespace {
+
+// cuFFT has no call that names its results, and its toolkits agree only on these.
+std::string name_of(cufftResult result) {
+  constexpr std::array names{"SUCCESS",       "INVALID_PLAN",   "ALLOC_FAILED", "INVALID_TYPE",
+                             "INVALID_VALUE", "INTERNAL_ERROR", "EXEC_FAILED",  "SETUP_FAILED",
+                             "INVALID_SIZE",  "UNALIGNED_DATA"};
+  const auto number = static_cast<std::size_t>(result);
+  if (number < names.size()) return fmt::format("CUFFT_{}", names[number]);
+  return result == CUFFT_NOT_SUPPORTED ? "CUFFT_NOT_SUPPORTED" : fmt::format("cuFFT error {}", number);
+}
+
+cufftType type_of(const FftShape& shape) noexcept {
+  const bool single = shape.precision == FftPrecision::float32;
+  if (shape.type == FftType::r2c) return single ? CUFFT_R2C : CUFFT_D2Z;
+  if (shape.type == FftType::c2r) return single ? CUFFT_C2R : CUFFT_Z2D;
+  return single ? CUFFT_C2C : CUFFT_Z2Z;
+}
+
+using Lengths = std::array<long long, FftExtents::max_rank>;
+
+Lengths embedding_of(const Side& side, std::size_t rank) noexcept {
+  Lengths lengths{};
+  std::copy(side.embedding.end() - rank, side.embedding.end(), lengths.begin());
+  return lengths;
+}
+
+}  // namespace
+
+void check(cufftResult result, std::string_view call, const FftShape& shape, Context& ctx) {
+  if (result == CUFFT_SUCCESS) return;
+  const std::string what = fmt::format("{}: {} failed", describe(shape), call);
+  // cuFFT's results do not tell a dead device from a passing failure.
+  if (const cudaError_t state = cudaStreamQuery(ctx.stream()); is_fatal(state)) sluice::check(state, what);
+  const std::string message = fmt::format("{} with {}", what, name_of(result));
+  if (result == CUFFT_ALLOC_FAILED) throw OutOfMemory{message};
+  throw Error{result == CUFFT_INVALID_SIZE ? ErrorKind::invalid_argument : ErrorKind::cuda, message};
+}
+
+Plan::Plan(RuntimeLink runtime, Context& ctx, const FftShape& shape)
+    : runtime_{std::move(runtime)}, shape_{shape}, device_{ctx.device()} {
+  const Geometry geometry{shape};
+  runtime_.require_usable();
+  try {
+    const DeviceGuard guard{device_};
+    std::size_t work_bytes = 0;
+    cufftResult result = try_planning(geometry, work_bytes);
+    // When there is no room to load its kernels, cuFFT reports an internal error.
+    if (result == CUFFT_ALLOC_FAILED || result == CUFFT_INTERNAL_ERROR) {
+      destroy();  // A handle is planned only once, even if that fails.
+      runtime_.reclaim(device_, geometry.output.bytes());
+      result = try_planning(geometry, work_bytes);
+    }
+    check(result, "planning", shape, ctx);
+    work_area_ = ctx.allocate<std::byte>(work_bytes);
+    if (work_bytes > 0) check(cufftSetWorkArea(handle(), work_area_.data()), "cufftSetWorkArea", shape, ctx);
+  } catch (...) {
+    destroy();
+    throw;
+  }
+}
+
+cufftResult Plan::try_planning(const Geometry& geometry, std::size_t& work_bytes) noexcept {
+  cufftHandle created = 0;
+  if (const cufftResult result = cufftCreate(&created); result != CUFFT_SUCCESS) return result;
+  handle_ = created;
+  if (const cufftResult result = cufftSetAutoAllocation(created, 0); result != CUFFT_SUCCESS) return result;
+
+  const std::size_t rank = shape_.extents.rank();
+  Lengths extents{shape_.extents[0], shape_.extents[1], shape_.extents[2]};
+  Lengths in = embedding_of(geometry.input, rank);
+  Lengths out = embedding_of(geometry.output, rank);
+  // Null embeddings say "packed" in cuFFT's own words.
+  const bool packed = shape_.input == FftLayout{} && shape_.output == FftLayout{};
+  return cufftMakePlanMany64(created, static_cast<int>(rank), extents.data(), packed ? nullptr : in.data(),
+                             geometry.input.steps.back(), geometry.input.steps.front(),
+                             packed ? nullptr : out.data(), geometry.output.steps.back(),
+                             geometry.output.steps.front(), type_of(shape_), geometry.input.counts.front(),
+                             &work_bytes);
+}
+
+void Plan::rebind(Context& ctx, std::uint64_t stream) {
+  bound_.reset();
+  check(cufftSetStream(handle(), ctx.stream()), "cufftSetStream", shape_, ctx);
+  bound_ = stream;
+}
+
+void Plan::destroy() noexcept {
+  const std::optional<cufftHandle> handle = std::exchange(handle_, std::nullopt);
+  if (!handle || !cuda_allowed()) return;
+  const auto attempt = [this](const auto& step) {
+    try {
+      step();
+    } catch (...) {
+      if (!runtime_.faulted()) report(std::current_exception());
+    }
+  };
+  std::optional<DeviceGuard> guard;
+  attempt([&] { guard.emplace(device_); });
+  attempt([&] {
+    if (const cufftResult result = cufftDestroy(*handle); result != CUFFT_SUCCESS) {
+      throw Error{ErrorKind::cuda,
+                  fmt::format("{}: cufftDestroy failed with {}", describe(shape_), name_of(result))};
+    }
+  });
+}
+
+}  // namespace sluice::fft

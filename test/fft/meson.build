@@ -1,0 +1,16 @@
+if not with_simulator
+  subdir_done()
+endif
+
+catch2_tests += {
+  'program': 'fft',
+  'sources': files('plan_pool_test.cpp', 'support.cpp', 'transform_test.cpp'),
+  'dependencies': [sluice_fft_dep],
+  'stress': true,
+}
+
+device_tests += {
+  'name': 'fft-exit',
+  'program': executable('test-fft-exit', 'exit_test.cpp', dependencies: [sluice_fft_dep, sluice_sim_dep]),
+  'once': true,
+}
