@@ -1,16 +1,41 @@
 #pragma once
 
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <mutex>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace sluice::detail {
 
-/// What is counted under one producer's name.
+/// A number of bytes that rises and falls, and the most that it has been.
+struct Gauge {
+  void add(std::size_t bytes) noexcept {
+    const std::size_t sum = now += bytes;
+    std::size_t most = peak;
+    while (most < sum && !peak.compare_exchange_weak(most, sum)) {
+    }
+  }
+
+  std::atomic<std::size_t> now{0};
+  std::atomic<std::size_t> peak{0};
+};
+
+/// What is counted under one producer's name. The counters move only in a runtime that profiles.
 struct Account {
   std::string_view name;
+  std::atomic<std::uint64_t> calls{0};
+  std::atomic<std::uint64_t> failures{0};
+  std::atomic<std::uint64_t> streams{0};
+  std::atomic<std::uint64_t> inherited{0};
+  std::atomic<std::int64_t> host_ns{0};
+  std::atomic<std::int64_t> device_ns{0};
+  Gauge device_bytes;
+  Gauge pinned_bytes;
 };
 
 /// The accounts of one runtime. They keep their addresses for as long as it lives.
@@ -27,6 +52,14 @@ class Ledger {
     const std::scoped_lock lock{mutex_};
     if (const auto known = accounts_.find(name); known != accounts_.end()) return known->second;
     return find_or_add(++made_up_ <= bound ? name : "(other scopes)");
+  }
+
+  /// Sorted by name.
+  std::vector<const Account*> accounts() {
+    std::vector<const Account*> all;
+    const std::scoped_lock lock{mutex_};
+    for (const auto& entry : accounts_) all.push_back(&entry.second);
+    return all;
   }
 
  private:

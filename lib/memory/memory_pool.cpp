@@ -101,6 +101,9 @@ void MemoryPool::warm_up(std::size_t bytes, std::size_t count) {
 }
 
 void MemoryPool::put(Block& block) noexcept {
+  if (settings_.count_bytes) [[unlikely]] {
+    gauge(*block.account).now -= block.bytes;
+  }
   block.account.store(nullptr, std::memory_order_relaxed);
   block.idle_since = misses_.load(std::memory_order_relaxed);
   // After a fault, work has ended without being seen to, so nothing is reused.

@@ -52,6 +52,7 @@ class MemoryPool final : public Resource, public std::enable_shared_from_this<Me
     std::optional<std::size_t> max_idle_bytes;  ///< By default, half of the device's memory.
     /// Frees what it can, so that `bytes` may fit. Called only from inside `acquire`.
     std::function<void(std::size_t bytes)> reclaim;
+    bool count_bytes = false;  ///< Whether to keep the accounts' gauges.
   };
 
   MemoryPool(std::shared_ptr<MemoryServices> services, Settings settings);
@@ -87,7 +88,13 @@ class MemoryPool final : public Resource, public std::enable_shared_from_this<Me
   void close() override;
 
  private:
-  static void lend(Block& block, std::size_t bytes, Account& account) noexcept {
+  [[nodiscard]] Gauge& gauge(Account& account) const noexcept {
+    return settings_.space == Space::device ? account.device_bytes : account.pinned_bytes;
+  }
+  void lend(Block& block, std::size_t bytes, Account& account) const noexcept {
+    if (settings_.count_bytes) [[unlikely]] {
+      gauge(account).add(bytes);
+    }
     block.bytes.store(bytes, std::memory_order_relaxed);
     block.account.store(&account, std::memory_order_release);
   }

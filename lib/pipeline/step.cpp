@@ -1,6 +1,7 @@
 #include "pipeline/step.hpp"
 
 #include "pipeline/lane.hpp"
+#include "runtime/observe/occasion.hpp"
 
 namespace sluice {
 
@@ -77,6 +78,9 @@ inline void Step::hand_over(CudaSection& section) noexcept {
 
 inline void Step::produce(CudaSection& section) noexcept {
   Scope scope{*core_, section, *this, placement_};
+  if (core_->observer() != nullptr) [[unlikely]] {
+    scope.observe({&origin_, lane_->frame(), synchronizing_ ? Part::produce : Part::whole});
+  }
   std::exception_ptr error = caught([&] {
     if (kept_stream_ != nullptr) scope.resume_on(*kept_stream_);
     for (const auto& output : outputs_) output.slot->state = Slot::State::absent;
@@ -100,6 +104,9 @@ inline void Step::produce(CudaSection& section) noexcept {
 // True if `produce` may follow at once.
 bool Step::acquire(CudaSection& section) noexcept {
   Scope scope{*core_, section, *this, placement_};
+  if (core_->observer() != nullptr) [[unlikely]] {
+    scope.observe({&origin_, lane_->frame(), Part::acquire});
+  }
   std::exception_ptr error = caught([&] {
     AcquireContext context{scope, *this};
     producer_->run_acquire(context, acquired_);

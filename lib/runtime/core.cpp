@@ -5,6 +5,8 @@
 #include <string_view>
 #include <utility>
 
+#include "runtime/observe/observer.hpp"
+
 namespace sluice::detail {
 namespace {
 
@@ -38,6 +40,7 @@ Core::Core(RuntimeOptions options)
       own_resources_{devices().resources()} {
   const bool cache_pinned = options.allocator || allocator_name() != "exact";
   if (!options.allocator) options.allocator = named_allocator(allocator_name());
+  observer_ = Observer::make(options.observe, health());
   for (const int device : devices().ids()) {
     const auto index = static_cast<std::size_t>(device);
     memory_.resize(std::max(memory_.size(), index + 1));
@@ -53,7 +56,10 @@ Core::Core(RuntimeOptions options)
                        {}});
 }
 
+Core::~Core() = default;
+
 std::shared_ptr<MemoryPool> Core::make_pool(MemoryPool::Settings settings) {
+  settings.count_bytes = observer_ && observer_->profiling();
   settings.reclaim = [this, index = memory_pools_.size()](std::size_t bytes) {
     reclaim(*memory_pools_[index], bytes);
   };
@@ -113,6 +119,7 @@ void Core::drain() {
     devices().drain();
   }
   services_->janitor.drain();
+  if (observer_) observer_->flush_trace();
 }
 
 void Core::close() {
@@ -136,6 +143,7 @@ void Core::close() {
     health().close();
     sweep(&Resource::close);
   });
+  if (observer_) observer_->close();
   emptied_ = true;
   if (error) std::rethrow_exception(error);
 }

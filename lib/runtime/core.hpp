@@ -12,6 +12,8 @@
 
 namespace sluice::detail {
 
+class Observer;
+
 /// All that a Runtime owns. Links share it, so it may outlive the Runtime, closed.
 class Core {
  public:
@@ -32,12 +34,17 @@ class Core {
   };
 
   explicit Core(RuntimeOptions options);
+  ~Core();
+  Core(const Core&) = delete;
+  Core& operator=(const Core&) = delete;
 
   [[nodiscard]] MemoryServices& services() const noexcept { return *services_; }
   [[nodiscard]] DeviceSet& devices() const noexcept { return services_->devices; }
   [[nodiscard]] Health& health() const noexcept { return devices().health(); }
   [[nodiscard]] const std::shared_ptr<Executor>& executor() const noexcept { return executor_; }
   [[nodiscard]] bool closing() const noexcept { return gate_.is_closing(); }
+  /// Null unless one of the ObserveOptions is on.
+  [[nodiscard]] Observer* observer() const noexcept { return observer_.get(); }
 
   /// `device` is one of the set's.
   [[nodiscard]] MemoryPool& memory(int device) const noexcept {
@@ -64,6 +71,7 @@ class Core {
   void sweep(void (Resource::*action)());
 
   std::shared_ptr<MemoryServices> services_;
+  std::unique_ptr<Observer> observer_;
   std::chrono::milliseconds reclaim_wait_;
   std::shared_ptr<ThreadPool> own_executor_;
   std::shared_ptr<Executor> executor_;

@@ -4,6 +4,8 @@
 
 #include <sluice/runtime/runtime_link.hpp>
 
+#include "runtime/observe/occasion.hpp"
+
 namespace sluice::detail {
 
 void ScopeCell::set_name(std::string_view text) {
@@ -39,6 +41,9 @@ EnqueuedScope::EnqueuedScope(Core& core, const ScopeOptions& options, ScopeCell&
                  .inherit = options.inherit},
       scope_{core, visit_->section, cell_, placement_} {
   cell_.begin();
+  if (core.observer() != nullptr) [[unlikely]] {
+    scope_.observe({.result = &cell_.origin()});
+  }
 }
 
 EnqueuedScope::~EnqueuedScope() {

@@ -3,6 +3,7 @@
 #include <sluice/runtime/runtime.hpp>
 
 #include "runtime/core.hpp"
+#include "runtime/observe/observer.hpp"
 
 namespace sluice {
 
@@ -25,7 +26,9 @@ Runtime::~Runtime() {
       closed = true;
     });
   }
-  if (!closed) detail::leak(std::move(core_));
+  if (closed) return;
+  if (detail::Observer* const observer = core_->observer()) observer->end_trace();
+  detail::leak(std::move(core_));
 }
 
 detail::Storage Runtime::allocate_pinned(std::size_t count, std::size_t size) {

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "runtime/observe/probe.hpp"
+
 namespace sluice::detail {
 
 void Scope::refuse_ended() const {
@@ -75,6 +77,9 @@ inline void Scope::take(Stream& stream, bool fixed) {
   }
   stream_ = &stream;
   fixed_ = fixed;
+  if (probe_ != nullptr) [[unlikely]] {
+    probe_->took(stream, work_.holds);
+  }
 }
 
 void Scope::take_pooled_stream() {
@@ -104,6 +109,9 @@ inline bool Scope::inherit(const Mark& mark) {
 }
 
 void Scope::read(const Origin& origin, Access access, std::string_view from) {
+  if (probe_ != nullptr) [[unlikely]] {
+    return read_observed(origin, access, from);
+  }
   if (access == Access::remote) return wait_for(origin.mark);
   if (origin.device == Origin::no_device) return;
   if (origin.device != device_) follow(origin.device, from);
@@ -138,6 +146,9 @@ void* Scope::read(Cell& product, Access access) {
 }
 
 Origin Scope::commit(bool reserve) {
+  if (probe_ != nullptr) [[unlikely]] {
+    return commit_observed(reserve);
+  }
   if (const cudaError_t error = section_.take_error(); error != cudaSuccess) [[unlikely]] {
     check(error, is_fatal(error) ? fmt::format("the device faulted at or before '{}'", name())
                                  : fmt::format("a launch or other CUDA call in '{}' failed", name()));
@@ -160,6 +171,7 @@ Origin Scope::commit(bool reserve) {
 }
 
 Origin Scope::abort() noexcept {
+  if (probe_ != nullptr) return abort_observed();
   if (const cudaError_t error = section_.take_error(); is_fatal(error)) {
     core_.health().notice(caught([error] { check(error, "work on the device failed"); }));
   }
@@ -173,6 +185,9 @@ Origin Scope::abort() noexcept {
 }
 
 Failure Scope::blame(std::exception_ptr error) const noexcept {
+  if (probe_ != nullptr) {
+    if (std::optional<Failure> fault = probe_->culprit(error)) return *std::move(fault);
+  }
   core_.health().notice(error);
   if (failed_input_ != nullptr && failed_input_->failure().error == error) {
     return {std::move(error), failed_input_->failure().producer};

@@ -12,6 +12,9 @@
 
 namespace sluice::detail {
 
+class Probe;
+struct Occasion;
+
 /// What decides a scope's device and stream, besides its first input.
 struct Placement {
   std::string_view name;
@@ -62,6 +65,9 @@ class Scope {
     return *stream_;
   }
 
+  /// At once, if the core has an observer: has it follow this scope to its end.
+  void observe(const Occasion& occasion) noexcept;
+
   /// Before anything else: go on where an earlier scope left off. The caller keeps `stream` open, and the
   /// scope queues on it only if asked to.
   void resume_on(Stream& stream) {
@@ -99,6 +105,9 @@ class Scope {
   bool inherit(const Mark& mark);
   void take(Stream& stream, bool fixed);
   void end() noexcept;
+  Origin commit_observed(bool reserve);
+  Origin abort_observed() noexcept;
+  void read_observed(const Origin& origin, Access access, std::string_view from);
 
   Core& core_;
   CudaSection& section_;
@@ -110,6 +119,7 @@ class Scope {
   Stream* stream_ = nullptr;
   Stream* reserved_ = nullptr;
   Cell* failed_input_ = nullptr;
+  Probe* probe_ = nullptr;  // Owned until the scope ends; a smart pointer would cost every scope a check.
   int device_ = Origin::no_device;
   bool fixed_ = false;
   bool ended_ = false;

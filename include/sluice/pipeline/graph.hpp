@@ -3,6 +3,7 @@
 #include <concepts>
 #include <functional>
 #include <memory>
+#include <string>
 #include <string_view>
 #include <type_traits>
 #include <utility>
@@ -60,6 +61,9 @@ class SLUICE_API Graph {
   /// Throws an Error that names the producers if a product is missing, made twice or of the wrong type, or
   /// there is a cycle. A Pipeline does this too.
   void check() const;
+
+  /// The graph in Graphviz's DOT language. One that `check` refuses is drawn too.
+  [[nodiscard]] std::string graphviz() const;
 
   /// For the library. Throws if the graph was moved from.
   [[nodiscard]] detail::GraphSpec& spec() const;

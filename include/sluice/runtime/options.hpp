@@ -5,6 +5,7 @@
 #include <limits>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -16,6 +17,20 @@
 #include <sluice/memory/allocator.hpp>
 
 namespace sluice {
+
+/// Ways to see what a Runtime does. With all of them off, it makes no call and keeps no count for them.
+struct ObserveOptions {
+  /// Counts calls, failures, time and memory for Runtime::producers and Runtime::summary.
+  bool profile = false;
+  /// A file to replace with a trace that Perfetto opens, complete once the runtime has closed. The Runtime's
+  /// constructor throws if it cannot be written. It turns `profile` on.
+  std::string trace{};
+  /// NVTX ranges and stream names. Empty means on if a tool such as Nsight Systems is attached.
+  std::optional<bool> nvtx{};
+  /// For debugging: scopes take turns on the device and each waits for its own work, so that a device fault
+  /// names the one that caused it. Empty means what SLUICE_SYNCHRONIZE says: 0 (the default) or 1.
+  std::optional<bool> synchronize{};
+};
 
 /// How a Runtime is set up. Limits are for each device.
 struct RuntimeOptions {
@@ -40,6 +55,8 @@ struct RuntimeOptions {
   std::size_t max_idle_pinned_bytes = std::size_t{1} << 30;
   /// How long an allocation that has run out may wait for queued work to give memory back.
   std::chrono::milliseconds reclaim_wait{1000};
+
+  ObserveOptions observe{};
 };
 
 /// Where one scope runs. By default it follows its first input.

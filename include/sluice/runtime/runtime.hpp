@@ -7,6 +7,7 @@
 
 #include <sluice/core/error.hpp>
 #include <sluice/memory/held_memory.hpp>
+#include <sluice/runtime/producer_stats.hpp>
 #include <sluice/runtime/runtime_link.hpp>
 
 namespace sluice {
@@ -70,6 +71,10 @@ class SLUICE_API Runtime {
   [[nodiscard]] std::vector<PoolStats> pools() const;
   /// Live buffers by producer and device, those that only unfinished work keeps included.
   [[nodiscard]] std::vector<HeldMemory> held_memory() const;
+  /// The counters of every producer and scope name, sorted by name. Empty without ObserveOptions::profile.
+  [[nodiscard]] std::vector<ProducerStats> producers() const;
+  /// `producers` and `pools` as tables for people to read. The layout may change.
+  [[nodiscard]] std::string summary() const;
 
  private:
   friend class RuntimeLink;

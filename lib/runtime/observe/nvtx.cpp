@@ -1,0 +1,48 @@
+#include "runtime/observe/nvtx.hpp"
+
+#include <cstdlib>
+#include <utility>
+
+#include <fmt/core.h>
+#include <nvtx3/nvToolsExt.h>
+#include <nvtx3/nvToolsExtCudaRt.h>
+
+#include "device/stream.hpp"
+#include "runtime/observe/text.hpp"
+
+namespace sluice::detail {
+
+Nvtx::Nvtx() : domain_{nvtxDomainCreateA("Sluice")} {}
+
+bool Nvtx::tool_attached() {
+  const char* const tool = std::getenv("NVTX_INJECTION64_PATH");
+  return tool != nullptr && *tool != '\0';
+}
+
+void Nvtx::push(std::string_view name, const Occasion& occasion) const {
+  std::string message = printable(name);
+  nvtxEventAttributes_t range{};
+  if (occasion.frame) {
+    message +=
+        fmt::format(" ({}frame {})", occasion.part == Part::acquire ? "acquire, " : "", *occasion.frame);
+    range.payloadType = NVTX_PAYLOAD_TYPE_UNSIGNED_INT64;
+    range.payload.ullValue = *occasion.frame;
+  }
+  range.version = NVTX_VERSION;
+  range.size = sizeof range;
+  range.messageType = NVTX_MESSAGE_TYPE_ASCII;
+  range.message.ascii = message.c_str();
+  nvtxDomainRangePushEx(domain_, &range);
+}
+
+void Nvtx::pop() const noexcept { nvtxDomainRangePop(domain_); }
+
+void Nvtx::name(const Stream& stream) {
+  if (stream.foreign()) return;
+  if (const std::scoped_lock lock{mutex_}; std::exchange(named_[&stream], stream.id()) == stream.id()) return;
+  const std::string name = fmt::format("Sluice stream {}{}", stream.index(),
+                                       stream.priority() == Priority::high ? " (high priority)" : "");
+  nvtxNameCudaStreamA(stream.handle(), name.c_str());
+}
+
+}  // namespace sluice::detail
