@@ -17,12 +17,13 @@ configure() {
   build=$root/build-dev/$1${cuda_version:+-cuda$cuda_version}${sanitizer:+-$sanitizer}
   shift
   exclusively need_build_tools
+  stop_if_missing
   local options=(-Doptimization=2 -Ddebug=false -Dwerror=false -Dfft=enabled -Djit=enabled -Dsimulator=enabled) extra
   if [[ -n ${sanitizer-} ]]; then
     options+=(-Doptimization=1 -Ddebug=true -Db_lundef=false -Db_sanitize="${sanitizer/address/address,undefined}")
   fi
   if compgen -G "${deps:?}/libs/lib/*.so" >/dev/null; then
-    export LDFLAGS="${LDFLAGS-} -Wl,-rpath,$deps/libs/lib"
+    export LDFLAGS="${LDFLAGS-} -Wl,-rpath,'$deps/libs/lib'"
   fi
   read -ra extra <<<"${SLUICE_MESON_OPTIONS-}"
   exclusively set_up "${options[@]}" "$@" "${extra[@]}"
@@ -47,6 +48,7 @@ configure_for_this_machine() {
   if has_gpu; then
     test_on=gpu
     exclusively need_cuda
+    stop_if_missing
     for capability in $(nvidia-smi --query-gpu=compute_cap --format=csv,noheader | sort -u | tr -d .); do
       if nvcc --list-gpu-code | grep -x "sm_$capability" >/dev/null; then archs+=,$capability-real; fi
     done

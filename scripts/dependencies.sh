@@ -2,6 +2,7 @@
 # Finds or installs what ./dev needs: first the system's own, then Debian's package, then conda-forge's.
 
 deps=${root:?}/.deps
+missing_debian=() missing_other=()
 export PATH=$deps/bin:$PATH
 export PKG_CONFIG_PATH=${PKG_CONFIG_PATH:+$PKG_CONFIG_PATH:}$deps/libs/lib/pkgconfig:$deps/libs/share/pkgconfig
 
@@ -50,7 +51,7 @@ conda_install() {
   shift
   client=$(command -v micromamba || command -v mamba || command -v conda) || return
   [[ ! -d $prefix/conda-meta ]] || verb=install
-  say "installing from conda-forge into $prefix: ${*#--no-deps}"
+  say "installing from conda-forge into $prefix: $*"
   quietly "$client" "$verb" --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@"
 }
 
@@ -79,11 +80,18 @@ want() {
   "$@" || { from_apt "$debian" && "$@"; } || { from_conda "${conda[@]:-}" && "$@"; }
 }
 
-# As want, but stops with advice.
+# As want, but a failure is kept for stop_if_missing, so that the user hears of everything at once.
 need() {
-  local package=${2%%[ ,]*} advice
-  advice="please install ${1:-$package}${1:+ (sudo apt-get install $1)}"
-  want "$@" || die "$advice${package:+, or put micromamba on PATH so that ./dev can get it from conda-forge}"
+  want "$@" && return
+  if [[ -n $1 ]]; then missing_debian+=("$1"); else missing_other+=("${2%% *} from conda-forge"); fi
+}
+
+stop_if_missing() {
+  ((${#missing_debian[@]} + ${#missing_other[@]})) || return 0
+  say "these are missing, and could not be installed:"
+  ((${#missing_debian[@]} == 0)) || echo "  sudo apt-get install ${missing_debian[*]}" >&2
+  ((${#missing_other[@]} == 0)) || printf '  %s\n' "${missing_other[@]}" >&2
+  die "with micromamba on PATH, ./dev gets all but the compiler from conda-forge, without root"
 }
 
 nvcc_is_suitable() {
@@ -106,8 +114,7 @@ need_cuda() {
   done
   # cuda-nvcc-impl is nvcc without conda's own host compiler.
   conda_install "$folder" "cuda-version=$version" cuda-nvcc-impl cuda-cudart-dev cuda-nvrtc-dev libcufft-dev \
-    cuda-nvtx-dev || die "please install the CUDA Toolkit ${cuda_version:-12.8 or later} and put its nvcc on PATH," \
-    "or put micromamba on PATH so that ./dev can get it from conda-forge"
+    cuda-nvtx-dev || missing_other+=("the CUDA Toolkit ${cuda_version:-12.8 or later}, with its nvcc on PATH")
   PATH=$folder/bin:$PATH
 }
 
@@ -118,17 +125,17 @@ need_build_tools() {
   need pkg-config 'pkg-config pkg-config' have pkg-config
   need ninja-build 'ninja ninja' have ninja
   need meson 'meson meson' at_least meson 1.0
-  need libfftw3-dev 'fftw=3.*=nompi*' pkg-config --exists fftw3 fftw3f
+  need libfftw3-dev 'fftw=3.*=nompi*' pkg-config --exists fftw3
   need libzstd-dev zstd pkg-config --exists libzstd
   need nettle-dev nettle pkg-config --exists nettle
-  want libfmt-dev fmt=10 pkg-config --exists 'fmt >= 9' || say "Meson will download fmt"
+  want libfmt-dev fmt=10 pkg-config --exists 'fmt >= 9' || say "fmt is left to its Meson wrap"
   need_cuda
 }
 
 # Debian 12 has only Catch2 2, and conda-forge's later builds need a newer libstdc++ than g++ 12 has.
 need_catch2() {
-  need pkg-config 'pkg-config pkg-config' have pkg-config
-  want '' catch2=3.5.4 pkg-config --exists 'catch2-with-main >= 3' || say "Meson will download Catch2"
+  want pkg-config 'pkg-config pkg-config' have pkg-config || return 0
+  want '' catch2=3.5.4 pkg-config --exists 'catch2-with-main >= 3' || say "Catch2 3 is left to its Meson wrap"
 }
 
 need_bench_tools() {

@@ -44,6 +44,7 @@ dev_lint() {
   done
 
   exclusively need_lint_tools
+  stop_if_missing
   ((${#scripts[@]} == 0)) || shellcheck --external-sources --source-path=SCRIPTDIR "${scripts[@]}" || status=1
   ((${#formatted[@]} == 0)) || clang-format --dry-run --Werror "${formatted[@]}" || status=1
   if ((${#tidied[@]})); then
