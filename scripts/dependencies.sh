@@ -63,7 +63,9 @@ from_conda() {
   IFS=, read -ra packages <<<"$1"
   shift
   if (($# == 0)); then
-    conda_install "$deps/libs" --no-deps "${packages[@]}"
+    conda_install "$deps/libs" --no-deps "${packages[@]}" || return
+    # conda does not escape the spaces that the checkout's path may have.
+    find "$deps/libs" -name '*.pc' -exec sed -i -E '/^\w+=\//s/\\? /\\ /g' {} +
     return
   fi
   conda_install "$prefix" "${packages[@]}" || return
