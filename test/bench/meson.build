@@ -1,0 +1,64 @@
+# The do-nothing runtime wraps malloc, which a sanitizer does too.
+if get_option('b_sanitize') != 'none'
+  subdir_done()
+endif
+
+cpp = meson.get_compiler('cpp')
+
+# It takes over from NVIDIA's libraries by coming before them in a program's list of libraries.
+null_cuda = shared_library(
+  'null-cuda',
+  files('null_cuda/counters.cpp', 'null_cuda/runtime.cpp', 'null_cuda/streams.cpp'),
+  with_fft ? files('null_cuda/cufft.cpp') : [],
+  dependencies: cudart_dep.partial_dependency(compile_args: true),
+  build_by_default: false,
+)
+
+case_sources = files('cases/graphs.cpp', 'cases/sluice.cpp')
+case_deps = [sluice_dep]
+bench_args = []
+bench_sources = files(
+  'callgrind.cpp',
+  'cases/by_hand.cpp',
+  'cases/cases.cpp',
+  'main.cpp',
+  'measure.cpp',
+  'process.cpp',
+  'report.cpp',
+  'studies.cpp',
+)
+if with_fft
+  case_sources += files('cases/fft_lease.cpp')
+  case_deps += sluice_fft_dep
+  bench_args += '-DBENCH_FFT'
+endif
+if with_jit
+  case_sources += files('cases/kernel_hit.cpp')
+  case_deps += sluice_jit_dep
+  bench_sources += files('disk_hit.cpp')
+  bench_args += '-DBENCH_JIT'
+endif
+bench_cases = static_library('bench-cases', case_sources, dependencies: case_deps, build_by_default: false)
+
+peer_deps = [dependency('tbb', include_type: 'system', required: false)]
+if peer_deps[0].found()
+  bench_sources += files('cases/tbb.cpp')
+  bench_args += '-DBENCH_TBB'
+endif
+# Taskflow is only headers, with no pkg-config file.
+taskflow_dep = declare_dependency(compile_args: ['-idirafter', dev_libs / 'include'])
+if cpp.has_header('taskflow/taskflow.hpp', dependencies: taskflow_dep)
+  peer_deps += taskflow_dep
+  bench_sources += files('cases/taskflow.cpp')
+  bench_args += '-DBENCH_TASKFLOW'
+endif
+
+sluice_bench = executable(
+  'sluice-bench',
+  bench_sources,
+  cpp_args: bench_args,
+  link_with: [null_cuda, bench_cases],
+  dependencies: [case_deps, peer_deps, fmt_dep],
+  build_by_default: false,
+)
+alias_target('bench', sluice_bench)

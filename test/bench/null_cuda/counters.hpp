@@ -1,0 +1,100 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+namespace null_cuda {
+
+inline constexpr auto call_names = std::to_array<std::string_view>({
+    "cuCtxGetCurrent",
+    "cuCtxSetCurrent",
+    "cudaDeviceGetAttribute",
+    "cudaDeviceGetStreamPriorityRange",
+    "cudaEventCreateWithFlags",
+    "cudaEventDestroy",
+    "cudaEventQuery",
+    "cudaEventRecord",
+    "cudaEventSynchronize",
+    "cudaFree",
+    "cudaFreeAsync",
+    "cudaFreeHost",
+    "cudaFuncGetAttributes",
+    "cudaFuncGetParamInfo",
+    "cudaGetDevice",
+    "cudaGetDeviceCount",
+    "cudaGetDriverEntryPointByVersion",
+    "cudaGetLastError",
+    "cudaHostAlloc",
+    "cudaLaunchKernel",
+    "cudaLibraryGetKernel",
+    "cudaLibraryLoadData",
+    "cudaLibraryUnload",
+    "cudaMalloc",
+    "cudaMallocAsync",
+    "cudaMemGetInfo",
+    "cudaMemcpyAsync",
+    "cudaPeekAtLastError",
+    "cudaSetDevice",
+    "cudaStreamCreateWithFlags",
+    "cudaStreamCreateWithPriority",
+    "cudaStreamDestroy",
+    "cudaStreamQuery",
+    "cudaStreamSynchronize",
+    "cudaStreamWaitEvent",
+    "cudaThreadExchangeStreamCaptureMode",
+    "cufftCreate",
+    "cufftDestroy",
+    "cufftMakePlanMany64",
+    "cufftSetAutoAllocation",
+    "cufftSetStream",
+    "cufftSetWorkArea",
+});
+
+/// A name that is not in the list does not compile.
+struct Call {
+  consteval Call(const char* name)
+      : index{static_cast<std::size_t>(std::ranges::find(call_names, name) - call_names.begin())} {
+    static_cast<void>(call_names.at(index));
+  }
+  std::size_t index;
+};
+
+/// Only one thread writes it, which needs no locked instruction.
+class Counter {
+ public:
+  std::int64_t add(std::int64_t amount = 1) noexcept {
+    const std::int64_t sum = get() + amount;
+    value_.store(sum, std::memory_order_relaxed);
+    return sum;
+  }
+  [[nodiscard]] std::int64_t get() const noexcept { return value_.load(std::memory_order_relaxed); }
+
+ private:
+  std::atomic<std::int64_t> value_{0};
+};
+
+struct alignas(128) ThreadCounters {
+  std::array<Counter, call_names.size()> calls;
+  Counter allocations;
+};
+
+[[gnu::tls_model("initial-exec")]] inline thread_local constinit ThreadCounters* own_counters = nullptr;
+
+[[gnu::cold, gnu::visibility("hidden")]] ThreadCounters& claim_counters() noexcept;
+
+inline ThreadCounters& counters() noexcept {
+  return own_counters != nullptr ? *own_counters : claim_counters();
+}
+
+/// Gives 0, which is success in each of NVIDIA's result types.
+template <class Result>
+Result count(Call call) noexcept {
+  counters().calls[call.index].add();
+  return Result{};
+}
+
+}  // namespace null_cuda
