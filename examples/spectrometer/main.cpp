@@ -1,0 +1,127 @@
+// A streaming spectrometer. Its source is always ready and its display is stuck, yet every block is summed,
+// in a fixed amount of memory.
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <future>
+#include <iostream>
+#include <numbers>
+
+#include "producers.hpp"
+
+namespace {
+
+using namespace spectrometer;
+
+constexpr Settings settings;
+constexpr std::size_t integrations = 4;
+constexpr std::size_t tone_channel = 37;
+
+/// One block of a pure tone, whose amplitude steps up with each integration.
+Samples digitize(sluice::Runtime& runtime, std::size_t block) {
+  const std::size_t amplitude = 1 + (block / settings.blocks_per_integration);
+  const double step = 2 * std::numbers::pi * tone_channel / settings.fft_length;
+  auto samples = runtime.allocate_host<float>(settings.block_size());
+  for (std::size_t i = 0; i < samples.size(); ++i) {
+    samples[i] = static_cast<float>(static_cast<double>(amplitude) * std::cos(step * static_cast<double>(i)));
+  }
+  return samples.share();
+}
+
+/// Whether all the power is in the tone's channel, and as much as that amplitude gives.
+bool is_right(const Integration& power, std::size_t amplitude) {
+  const double height = static_cast<double>(amplitude * settings.fft_length) / 2;
+  const double expected = height * height * settings.ffts_per_block * settings.blocks_per_integration;
+  for (std::size_t channel = 0; channel < power.size(); ++channel) {
+    if (!(std::abs(power[channel] - (channel == tone_channel ? expected : 0)) < expected * 1e-4))
+      return false;
+  }
+  return power.size() == settings.channels();
+}
+
+std::size_t live_bytes(const sluice::Runtime& runtime) {
+  std::size_t bytes = 0;
+  for (const sluice::HeldMemory& held : runtime.held_memory()) bytes += held.bytes;
+  return bytes;
+}
+
+/// A frame keeps its lane until all its work has ended, so whatever is slow belongs after the pipeline. This
+/// draws on a thread of its own, and drops the previews that come while it is busy.
+class Monitor {
+ public:
+  explicit Monitor(sluice::Output<HostSpectra> preview) : preview_{preview} {}
+
+  void offer(const sluice::Future<sluice::Frame>& frame) {
+    if (frame.get().find(preview_) == nullptr) return;
+    if (drawing_.valid() && drawing_.status().pending()) return;
+    drawing_ = frame.then(thread_, [preview = preview_, unstuck = unstuck_](const auto& shown) {
+      unstuck.wait();  // The slowest display there can be: it does nothing until the observation is over.
+      const HostSpectra& spectra = shown.get().get(preview);
+      const float2* peak =
+          std::max_element(spectra.begin(), spectra.begin() + settings.channels(),
+                           [](float2 a, float2 b) { return std::hypot(a.x, a.y) < std::hypot(b.x, b.y); });
+      return static_cast<std::size_t>(peak - spectra.begin());
+    });
+  }
+
+  /// Lets the display catch up, and gives the strongest channel that it showed.
+  std::size_t finish() {
+    unstick_.set_value();
+    return drawing_.get();
+  }
+
+ private:
+  sluice::Output<HostSpectra> preview_;
+  std::shared_ptr<sluice::Executor> thread_ = std::make_shared<sluice::ThreadPool>(1);
+  std::promise<void> unstick_;
+  std::shared_future<void> unstuck_ = unstick_.get_future();
+  sluice::Future<std::size_t> drawing_;
+};
+
+}  // namespace
+
+int main() try {
+  sluice::Runtime runtime;
+  sluice::FftPlanPool plans{runtime};
+
+  sluice::Graph graph;
+  graph.input<Samples>("samples");
+  graph.add<Channelize>("channelize", plans, settings);
+  graph.add<Integrate>("integrate", settings);
+  graph.add<Preview>("preview", settings);
+  const auto integration = graph.output<Integration>("integration");
+  Monitor monitor{graph.output<HostSpectra>("preview")};
+  sluice::Pipeline<Samples> pipeline{runtime, std::move(graph), {.lanes = 4, .backlog = 2}};
+
+  // The pipeline asks for a block only when it has room, and that is all the flow control there is.
+  std::size_t blocks = 0;
+  std::size_t peak_bytes = 0;
+  const auto source = [&]() -> std::optional<Samples> {
+    if (blocks == integrations * settings.blocks_per_integration) return std::nullopt;
+    peak_bytes = std::max(peak_bytes, live_bytes(runtime));
+    return digitize(runtime, blocks++);
+  };
+
+  std::size_t right = 0;
+  const auto sink = [&](std::uint64_t index, const sluice::Future<sluice::Frame>& frame) {
+    monitor.offer(frame);
+    if (const Integration* power = frame.get().find(integration)) {
+      std::cout << "up to block " << index << ": power " << (*power)[tone_channel] << '\n';
+      if (is_right(*power, right + 1)) ++right;
+    }
+  };
+  pipeline.run(source, sink);
+
+  const std::size_t shown = monitor.finish();
+  const std::size_t streamed_bytes = blocks * settings.block_size() * sizeof(float);
+  std::cout << right << " of " << integrations << " integrations are right\n"
+            << "the monitor shows a tone in channel " << shown << '\n'
+            << streamed_bytes / 1024 << " KiB went through at most " << peak_bytes / 1024
+            << " KiB of buffers\n";
+  const bool passed = right == integrations && shown == tone_channel && peak_bytes < streamed_bytes / 8;
+  return passed ? EXIT_SUCCESS : EXIT_FAILURE;
+} catch (const std::exception& error) {
+  std::cerr << "spectrometer: " << error.what() << '\n';
+  return EXIT_FAILURE;
+}
