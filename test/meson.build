@@ -42,6 +42,7 @@ foreach folder, wanted : {
   'kernels': true,
   'tools': with_jit,
   'examples': with_examples,
+  'docs': with_fft and with_jit and with_simulator,
   'conformance': true,
   'consumer': true,
   'bench': true,

@@ -1,0 +1,17 @@
+# Every ```cpp block of README.md and docs/*.md must be in an example or in one of these files, which are
+# compiled and never run. White space is ignored, and a file may have more where the block has an empty line.
+docs_sources = files('kernel_cache.cpp', 'pipelines.cpp', 'scopes.cpp')
+docs_device_sources = []
+
+docs_objects = []
+foreach source : docs_device_sources
+  docs_objects += cuda.process(source, extra_args: test_cuda_args)
+endforeach
+docs_code = static_library(
+  'docs-code',
+  docs_sources,
+  docs_objects,
+  cpp_args: ['-O0', '-Wno-unused'],
+  dependencies: [test_dep, sluice_dep],
+)
+test('docs', find_program('check_blocks.sh'), args: [docs_sources, docs_device_sources], depends: docs_code)
