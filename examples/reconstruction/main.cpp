@@ -47,7 +47,7 @@ bool is_right(int index, const sluice::Future<sluice::Frame>& frame, sluice::Out
 }  // namespace
 
 int main() try {
-  oneapi::tbb::task_arena arena{4};
+  oneapi::tbb::task_arena arena;
   sluice::Runtime runtime{{.executor = std::make_shared<sluice::TbbExecutor>(arena)}};
 
   sluice::Graph graph;
