@@ -32,6 +32,7 @@ struct ThreadState {
   bool retiring = false;  ///< Completing work: a wait here could be a wait for itself.
   bool ours = false;
   bool capture_relaxed = false;
+  bool has_context = false;  ///< Known only inside a section, and on the library's own threads.
 };
 
 // Initial-exec makes each access one instruction. The loader reserves room for this much in a plug-in.

@@ -57,6 +57,7 @@ CudaSection::CudaSection() noexcept : outer_{std::exchange(this_thread.section, 
   if (!cuda_started() || !process_running()) return;
   disown_error();
   restore_ = get_context.load(std::memory_order_relaxed)(&context_) == 0;
+  this_thread.has_context = context_ != nullptr;
 }
 
 CudaSection::~CudaSection() {
@@ -64,6 +65,7 @@ CudaSection::~CudaSection() {
   if (inherited_ != cudaSuccess && outer_ != nullptr && outer_->inherited_ == cudaSuccess) {
     outer_->inherited_ = inherited_;
   }
+  this_thread.has_context = context_ != nullptr;
   this_thread.section = outer_;
 }
 
@@ -105,6 +107,7 @@ RelaxedCapture::~RelaxedCapture() {
 DeviceGuard::DeviceGuard(int device) {
   detail::require_cuda_allowed();
   check(cudaSetDevice(device), "cudaSetDevice");
+  detail::this_thread.has_context = true;
 }
 
 DeviceGuard::~DeviceGuard() = default;

@@ -58,8 +58,7 @@ void EventPool::put(cudaEvent_t event) noexcept {
 }
 
 void EventPool::destroy(cudaEvent_t event) noexcept {
-  const CudaSection section;
-  health_.clean_up([event] { check(cudaEventDestroy(event), "cudaEventDestroy"); });
+  health_.clean_up_on(device_, [event] { check(cudaEventDestroy(event), "cudaEventDestroy"); });
 }
 
 void EventPool::collect(std::vector<PoolStats>& stats) const {

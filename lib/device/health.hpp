@@ -3,7 +3,10 @@
 #include <atomic>
 #include <exception>
 #include <mutex>
+#include <optional>
 #include <utility>
+
+#include <sluice/device/device_guard.hpp>
 
 #include "core/process.hpp"
 #include "core/raise.hpp"
@@ -51,6 +54,14 @@ class Health {
     if (!error || faulted()) return;
     notice(error);
     report(error);
+  }
+
+  /// The same with `device` current. If it cannot be set, the clean-up is still worth a try.
+  template <class Action>
+  void clean_up_on(int device, Action&& action) noexcept {
+    std::optional<DeviceGuard> guard;
+    clean_up([&] { guard.emplace(device); });
+    if (process_running()) clean_up(std::forward<Action>(action));
   }
 
   void close() noexcept { state_ |= closed_bit; }

@@ -5,6 +5,7 @@
 #include <sluice/device/device_guard.hpp>
 
 #include "core/this_thread.hpp"
+#include "device/driver.hpp"
 #include "device/stream_pool.hpp"
 #include "device/watcher.hpp"
 
@@ -117,6 +118,9 @@ bool Stream::reap(Effort effort) noexcept {
 
 // A failed scope's work has no event: it has ended when a later event has, or the whole stream.
 Work* Stream::find_ended(Work& first, Work& last, Effort effort) noexcept {
+  if (const cudaError_t error = ensure_context(device_); error != cudaSuccess) {
+    return has_ended(error) ? &last : nullptr;
+  }
   const RelaxedCapture relaxed;
   if (has_ended(last.mark.recorded ? cudaEventQuery(last.mark.event) : cudaStreamQuery(handle_)))
     return &last;

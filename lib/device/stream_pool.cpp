@@ -168,7 +168,6 @@ void StreamPool::collect(std::vector<PoolStats>& stats) const {
 }
 
 void StreamPool::trim() {
-  const CudaSection section;
   const DeferredReports reports;
   const std::scoped_lock lock{mutex_};
   for (const auto& stream : std::span{own_.data(), count_.load()}) {
@@ -178,7 +177,6 @@ void StreamPool::trim() {
 }
 
 void StreamPool::close() {
-  const CudaSection section;
   const DeferredReports reports;
   const std::scoped_lock lock{mutex_};
   // Leased ones too: a lease that outlives the runtime keeps only the object.
@@ -198,7 +196,7 @@ void StreamPool::destroy_handle(Stream& stream) noexcept {
   cudaStream_t handle = stream.handle();
   if (handle == nullptr) return;
   stream.bind(nullptr, Priority::normal);
-  health_.clean_up([handle] { check(cudaStreamDestroy(handle), "cudaStreamDestroy"); });
+  health_.clean_up_on(device_, [handle] { check(cudaStreamDestroy(handle), "cudaStreamDestroy"); });
 }
 
 }  // namespace sluice::detail

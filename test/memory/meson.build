@@ -1,0 +1,5 @@
+catch2_tests += {
+  'program': 'core',
+  'sources': files('memory_test.cpp'),
+  'dependencies': [support_dep],
+}

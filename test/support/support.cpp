@@ -1,0 +1,140 @@
+#include "support/support.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <stdexcept>
+#include <thread>
+
+namespace test {
+
+Ints filled(Context& ctx, int value) {
+  Ints out = ctx.allocate<int>(length);
+  fill(ctx.stream(), out.data(), length, value);
+  return out;
+}
+
+Ints plus(Context& ctx, const Ints& in, int offset) {
+  Ints out = ctx.allocate<int>(in.size());
+  affine(ctx.stream(), in.data(), out.data(), in.size(), 1, offset);
+  return out;
+}
+
+Ints sum(Context& ctx, const Ints& a, const Ints& b) {
+  Ints out = ctx.allocate<int>(a.size());
+  add(ctx.stream(), a.data(), b.data(), out.data(), a.size());
+  return out;
+}
+
+Future<Ints> make(sluice::Runtime& runtime, int value, const sluice::ScopeOptions& options) {
+  return runtime.enqueue(options, [value](Context& ctx) { return filled(ctx, value); });
+}
+
+int value_of(const sluice::HostBuffer<int>& values) {
+  if (values.empty() || !std::ranges::all_of(values, [&](int value) { return value == values[0]; })) {
+    throw std::runtime_error{"the elements differ"};
+  }
+  return values[0];
+}
+
+int value_of(sluice::Runtime& runtime, const Future<Ints>& product) {
+  return value_of(runtime.enqueue([&](Context& ctx) { return ctx.download(ctx.get(product)); }).get());
+}
+
+Runtime::Runtime(sluice::RuntimeOptions options) : sluice::Runtime{std::move(options)} {
+  if (sluice_sim::active()) return;
+  for (const int device : devices()) {
+    const sluice::DeviceGuard guard{device};
+    const OwnStream stream;
+    fill(stream.get(), nullptr, 0, 0);
+    Dam{}.hold(stream.get());
+    sluice::check(cudaStreamSynchronize(stream.get()), "loading the kernels");
+  }
+}
+
+sluice::PoolStats Runtime::pool(const std::string& name) const {
+  for (sluice::PoolStats& stats : pools()) {
+    if (stats.name == name) return stats;
+  }
+  throw std::runtime_error{"no pool is named " + name};
+}
+
+std::size_t Runtime::held_bytes(sluice::Space space) const {
+  std::size_t total = 0;
+  for (const sluice::HeldMemory& held : held_memory()) {
+    if (held.device.has_value() == (space == sluice::Space::device)) total += held.bytes;
+  }
+  return total;
+}
+
+cudaStream_t Dam::hold(cudaStream_t stream) {
+  const std::scoped_lock lock{mutex_};
+  holds_.push_back(std::make_unique<sluice_sim::Hold>(stream));
+  return stream;
+}
+
+void Dam::open() {
+  const std::scoped_lock lock{mutex_};
+  const bool timed_out = std::ranges::any_of(holds_, [](const auto& hold) { return hold->timed_out(); });
+  holds_.clear();
+  if (timed_out) throw std::runtime_error{"something waited for a held stream"};
+}
+
+OwnStream::OwnStream() {
+  sluice::check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "a stream");
+}
+
+OwnStream::~OwnStream() { cudaStreamDestroy(stream_); }
+
+struct Reports::Log {
+  std::mutex mutex;
+  std::string text;
+};
+
+Reports::Reports()
+    : log_{std::make_shared<Log>()}, previous_{sluice::set_error_handler([log = log_](const auto& error) {
+        const std::scoped_lock lock{log->mutex};
+        log->text += sluice::describe(error) + '\n';
+      })} {}
+
+Reports::~Reports() { sluice::set_error_handler(previous_); }
+
+std::string Reports::text() const {
+  const std::scoped_lock lock{log_->mutex};
+  return log_->text;
+}
+
+bool eventually(const std::function<bool()>& condition) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds{20};
+  while (!condition()) {
+    if (std::chrono::steady_clock::now() > deadline) return false;
+    std::this_thread::sleep_for(std::chrono::microseconds{200});
+  }
+  return true;
+}
+
+std::optional<ErrorKind> kind_of(const std::function<void()>& action) {
+  try {
+    action();
+  } catch (const sluice::Error& error) {
+    return error.kind();
+  }
+  return std::nullopt;
+}
+
+std::optional<ErrorKind> kind_of(const sluice::Status& status) {
+  status.wait();
+  return kind_of([&] {
+    if (status.failed()) std::rethrow_exception(status.error());
+  });
+}
+
+std::string message_of(const std::function<void()>& action) {
+  try {
+    action();
+  } catch (const std::exception& error) {
+    return error.what();
+  }
+  return {};
+}
+
+}  // namespace test
