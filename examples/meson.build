@@ -1,3 +1,6 @@
+if with_fft and with_jit
+  subdir('matched_filter')
+endif
 if with_fft
   subdir('spectrometer')
 endif

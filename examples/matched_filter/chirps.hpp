@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cstdint>
+
+#include "io/inputs.hpp"
+
+namespace matched_filter {
+
+/// A bank of three chirps, and six signals of noise and mains hum, all but one with a chirp hidden in it.
+/// Each signal depends only on the seed.
+[[nodiscard]] Inputs make_up_inputs(std::uint64_t seed = 1);
+
+}  // namespace matched_filter

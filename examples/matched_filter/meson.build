@@ -1,0 +1,16 @@
+# All but the command line, so that other programs can run the same search.
+matched_filter_lib = static_library(
+  'matched-filter',
+  cuda.process('search/search.cu', extra_args: sluice_cuda_args),
+  files('chirps.cpp', 'search/samples.cpp', 'io/inputs.cpp', 'io/npy.cpp', 'io/plot.cpp', 'io/report.cpp', 'io/text.cpp'),
+  dependencies: [sluice_fft_dep, sluice_jit_dep, fmt_dep],
+)
+matched_filter_dep = declare_dependency(
+  include_directories: '.',
+  link_with: matched_filter_lib,
+  dependencies: [sluice_fft_dep, sluice_jit_dep, fmt_dep],
+)
+
+matched_filter = executable('matched_filter', 'main.cpp', 'options.cpp', dependencies: matched_filter_dep)
+
+alias_target('demo', matched_filter, with_simulator ? [sluice_sim, sluice_sim_preload] : [])
