@@ -76,7 +76,7 @@ if test_on == 'gpu'
   runs += [['gpu', [], {}]]
 elif with_simulator
   foreach schedule : ['random', 'eager', 'lazy']
-    runs += [[schedule, [sluice_sim, '--schedule', schedule, '--arch', '90,90,80', '--'], {}]]
+    runs += [[schedule, [sluice_sim, '--schedule', schedule, '--arch', '90,90,80', '--strict-free', '--'], {}]]
   endforeach
 else
   warning('There is neither a GPU nor the simulator, so the tests that need a device are left out.')

@@ -32,6 +32,8 @@ void Checker::touch(Operation& operation, Allocation& allocation, Access access,
   };
   if (allocation.freed) {
     report("use-after-free", range, line("freed", *allocation.freed));
+  } else if (allocation.pending_free && by.serial > allocation.pending_free->serial) {
+    report("use-after-free", range, line("freed", *allocation.pending_free));
   } else if (allocation.earlier_free && by.serial <= allocation.earlier_free->serial) {
     report("use-after-free", range, line("freed", *allocation.earlier_free) + ", then allocated again");
   } else if (const auto conflict = allocation.shadow.record({by, access}, operation.clock, range)) {

@@ -47,6 +47,7 @@ Exits with the program's status, or with 66 after a finding.
   --fault CALL:N=E  the same, and the error is sticky
   --reuse           hands out freed addresses and handles again at once
   --hidden-sync     makes every call that may wait for the device do so
+  --strict-free     makes it a finding to rely on cudaFree or cudaFreeHost waiting for queued work
 )";
 
 volatile std::sig_atomic_t child = 0;

@@ -26,6 +26,7 @@ struct Allocation {
   bool internal = false;  ///< It belongs to a module or plan, so the program may not free it.
   unsigned flags = 0;
   bool released = false;  ///< The program has asked to free it, though a stream may not have got there yet.
+  std::optional<Label> pending_free;  ///< A free that waits for the work that was queued before it.
   std::optional<Label> freed;         ///< The free, once it has happened.
   std::optional<Label> earlier_free;  ///< The free of the allocation whose address this one reuses.
   Shadow shadow;

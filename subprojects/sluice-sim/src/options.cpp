@@ -113,6 +113,7 @@ bool* find_flag(Options& options, const std::string& name) {
   if (name == "--help" || name == "-h") return &options.help;
   if (name == "--version") return &options.version;
   if (name == "--reuse") return &options.settings.reuse;
+  if (name == "--strict-free") return &options.settings.strict_free;
   if (name == "--hidden-sync") return &options.settings.hidden_synchronization;
   return nullptr;
 }

@@ -41,6 +41,7 @@ struct Settings {
   int driver_version = 0;
   bool reuse = false;
   bool hidden_synchronization = false;
+  bool strict_free = false;
   bool unloading = false;
 };
 

@@ -55,6 +55,16 @@ void Ordering::wait(const std::shared_ptr<Stream>& stream, const Snapshot& other
   push(stream, "cudaStreamWaitEvent", std::move(operation));
 }
 
+void Ordering::after_all(const char* call, Operation::Work work) {
+  if (!last_in_line_) {
+    last_in_line_ = make_stream(cudaInvalidDeviceId, cudaStreamNonBlocking);
+    last_in_line_->id = 0;
+  }
+  for (const auto& other : streams_) wait(last_in_line_, snapshot(other));
+  enqueue(last_in_line_, call, Operation::Kind::bookkeeping, std::move(work));
+  scheduler_.request({last_in_line_, last_in_line_->queued});
+}
+
 void Ordering::join_legacy(const std::shared_ptr<Stream>& stream) {
   if (!stream->legacy && !stream->blocking()) return;
   for (const auto& other : streams_) {

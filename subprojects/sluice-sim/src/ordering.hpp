@@ -23,6 +23,8 @@ class Ordering {
                 Operation::Work work);
   /// Orders the stream's later work after `other`.
   void wait(const std::shared_ptr<Stream>& stream, const Snapshot& other);
+  /// Queues bookkeeping for a call of the host's, after all the work so far. No stream waits for it.
+  void after_all(const char* call, Operation::Work work);
   /// Orders the legacy stream after its device's blocking streams, or a blocking stream after the legacy one.
   void join_legacy(const std::shared_ptr<Stream>& stream);
   [[nodiscard]] static Snapshot snapshot(const std::shared_ptr<Stream>& stream) {
@@ -41,6 +43,7 @@ class Ordering {
 
   Scheduler& scheduler_;
   std::vector<std::shared_ptr<Stream>> streams_;  // By slot.
+  std::shared_ptr<Stream> last_in_line_;
   Clock host_;
   std::uint64_t serial_ = 0;
   std::uint64_t last_id_ = 0;

@@ -137,6 +137,9 @@ void Simulator::raise_fault(cudaError_t error) {
   scheduler.drop_all(sticky_error);
   // Nothing that was queued will touch memory any more.
   for (const auto& stream : ordering.streams()) ordering.observe(stream->clock);
+  for (const auto& stream : ordering.streams()) {
+    for (Operation& operation : stream->queue) operation.clock.merge(ordering.host());
+  }
 }
 
 void Simulator::unsupported(const std::string& text) {

@@ -108,6 +108,12 @@ inline void set_hidden_synchronization(bool on = true) {
   detail::controls().set(detail::Setting::hidden_synchronization, on ? 1 : 0, 0);
 }
 
+/// Makes it a finding to call cudaFree or cudaFreeHost before the host has seen the memory's last use end.
+/// Otherwise the memory stays until the work queued so far is done, which Thrust relies on.
+inline void set_strict_free(bool on = true) {
+  detail::controls().set(detail::Setting::strict_free, on ? 1 : 0, 0);
+}
+
 /// A mistake that the simulator has seen.
 struct Finding {
   std::string kind;  ///< "race", "use-after-free", "out-of-bounds" and so on.

@@ -32,6 +32,22 @@ std::shared_ptr<Allocation> find_host(Simulator& sim, const void* pointer) {
   return allocation;
 }
 
+/// CUDA says only that a free may wait for the device, but Thrust frees its temporaries under queued kernels.
+/// So the memory outlasts the work queued so far, while the host neither waits nor learns anything.
+void free_after_queued_work(Simulator& sim, const std::shared_ptr<Allocation>& allocation) {
+  if (sim.settings.strict_free || allocation->space == Space::pool) return sim.free_now(*allocation);
+  if (std::ranges::all_of(sim.ordering.streams(), [](const auto& stream) { return stream->queue.empty(); })) {
+    allocation->shadow = {};
+    return sim.free_now(*allocation);
+  }
+  sim.release(*allocation);
+  allocation->pending_free = sim.ordering.host_label(this_thread().call);
+  sim.ordering.after_all(this_thread().call, [&sim, allocation](Operation& operation) {
+    sim.checker.free(*allocation, operation.label, operation.clock);
+    return Progress::finished;
+  });
+}
+
 cudaError_t hint(const char* name, const void* pointer) {
   return call({name}, [&](Simulator& sim) { require(find_host(sim, pointer)->space == Space::managed); });
 }
@@ -84,13 +100,13 @@ cudaError_t cudaFree(void* pointer) {
     if (pointer == nullptr) return;
     const auto known = find_live(sim, pointer);
     if (known && known->space != Space::pool) sim.may_synchronize(known->device);
-    sim.free_now(*find_to_free(sim, pointer, {Space::device, Space::managed, Space::pool}));
+    free_after_queued_work(sim, find_to_free(sim, pointer, {Space::device, Space::managed, Space::pool}));
   });
 }
 
 cudaError_t cudaFreeHost(void* pointer) {
   return call(heavy(__func__, pointer), [&](Simulator& sim) {
-    if (pointer != nullptr) sim.free_now(*find_to_free(sim, pointer, {Space::pinned}));
+    if (pointer != nullptr) free_after_queued_work(sim, find_to_free(sim, pointer, {Space::pinned}));
   });
 }
 

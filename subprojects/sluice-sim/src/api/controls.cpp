@@ -49,6 +49,7 @@ void set(Setting setting, std::uint64_t value, int device) {
     }
     if (setting == Setting::unloading) sim.settings.unloading = value != 0;
     if (setting == Setting::driver_version) sim.settings.driver_version = static_cast<int>(value);
+    if (setting == Setting::strict_free) sim.settings.strict_free = value != 0;
     if (setting == Setting::reuse) sim.settings.reuse = value != 0;
     if (setting == Setting::hidden_synchronization) sim.settings.hidden_synchronization = value != 0;
   });

@@ -89,8 +89,7 @@ cudaError_t cudaFreeAsync(void* pointer, cudaStream_t handle) {
     pool.freeing += pooled;
     sim.submit(stream, Operation::Kind::bookkeeping, [&sim, &pool, pooled, allocation](Operation& operation) {
       pool.freeing -= pooled;
-      sim.checker.free(*allocation, operation.label,
-                       operation.dropped ? sim.ordering.host() : operation.clock);
+      sim.checker.free(*allocation, operation.label, operation.clock);
       return Progress::finished;
     });
   });

@@ -24,7 +24,7 @@ struct Live {
 
 namespace detail {
 
-enum class Setting { memory_size, unloading, driver_version, reuse, hidden_synchronization };
+enum class Setting { memory_size, unloading, driver_version, reuse, hidden_synchronization, strict_free };
 
 /// The table that the preloaded library exports. Its symbol carries a version; entries are only appended.
 struct Controls {
