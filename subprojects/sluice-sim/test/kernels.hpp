@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+/// Small kernels for the simulator's tests and the conformance tests. Each function only launches.
+namespace fixtures {
+
+/// Writes `value` to `count` elements, `stride` apart.
+void fill(cudaStream_t stream, int* to, int count, int value, int stride = 1);
+void copy(cudaStream_t stream, int* to, const int* from, int count);
+void increment_atomically(cudaStream_t stream, int* counter);
+void trap(cudaStream_t stream);
+/// Launches with more threads in a block than any device has.
+void launch_badly(cudaStream_t stream);
+
+/// Loads the kernels above on the current device, so that no later launch has to wait for a held stream.
+void load_kernels();
+
+}  // namespace fixtures

@@ -1,0 +1,142 @@
+// Whole programs for launcher_test.sh, chosen by the first argument. Each prints what it saw.
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+
+#include <cuda_runtime.h>
+#include <pthread.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+__constant__ int factor;
+__managed__ int product;
+
+__global__ void set(int* to, int value) { *to = value; }
+__global__ void multiply(const int* value) { product = *value * factor; }
+__global__ void spin(const volatile int* flag) {
+  while (*flag == 0) {
+  }
+}
+
+namespace {
+
+cudaStream_t new_stream() {
+  cudaStream_t stream = nullptr;
+  cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
+  return stream;
+}
+
+int* new_flag() {
+  int* flag = nullptr;
+  if (cudaMallocHost(&flag, sizeof(int)) == cudaSuccess) *flag = 0;
+  return flag;
+}
+
+void print(cudaError_t error) { std::printf("%s\n", cudaGetErrorName(error)); }
+
+void compute() {
+  const int seven = 7;
+  int* value = nullptr;
+  cudaMalloc(&value, sizeof(int));
+  cudaMemcpyToSymbol(factor, &seven, sizeof seven);
+  set<<<1, 1>>>(value, 6);
+  multiply<<<1, 1>>>(value);
+  const cudaError_t launched = cudaGetLastError();
+  const cudaError_t error = launched != cudaSuccess ? launched : cudaStreamSynchronize(nullptr);
+  std::printf("%s %d\n", cudaGetErrorName(error), error == cudaSuccess ? product : 0);
+}
+
+// It ends without waiting, so under the lazy schedule the race runs only at exit.
+void race() {
+  int* flag = new_flag();
+  set<<<1, 1, 0, new_stream()>>>(flag, 1);
+  set<<<1, 1, 0, new_stream()>>>(flag, 2);
+}
+
+// A race only if each thread has a default stream of its own.
+void two_threads() {
+  const auto body = [](void* flag) -> void* {
+    set<<<1, 1>>>(static_cast<int*>(flag), 1);
+    return nullptr;
+  };
+  int* flag = new_flag();
+  pthread_t thread{};
+  pthread_create(&thread, nullptr, body, flag);
+  pthread_join(thread, nullptr);
+  body(flag);
+}
+
+// Changes a pinned buffer while its upload is still queued.
+void late_upload() {
+  int* host = new_flag();
+  int* device = nullptr;
+  int seen = 0;
+  cudaMalloc(&device, sizeof(int));
+  cudaMemcpyAsync(device, host, sizeof(int), cudaMemcpyDefault);
+  usleep(20'000);
+  *host = 2;
+  cudaMemcpy(&seen, device, sizeof seen, cudaMemcpyDefault);
+  std::printf("uploaded %d\n", seen);
+}
+
+void order() {
+  int* flag = new_flag();
+  for (int i = 0; i < 16; ++i) {
+    set<<<1, 1, 0, new_stream()>>>(flag, i);
+  }
+  cudaDeviceSynchronize();
+  std::printf("last %d\n", *flag);
+}
+
+void devices() {
+  int count = -1;
+  print(cudaGetDeviceCount(&count));
+  for (int i = 0; i < count; ++i) {
+    cudaDeviceProp properties{};
+    int peer = 0;
+    cudaGetDeviceProperties(&properties, i);
+    cudaDeviceCanAccessPeer(&peer, i, 0);
+    std::printf("%d.%d/%zu/%d ", properties.major, properties.minor, properties.totalGlobalMem >> 20, peer);
+  }
+  if (count > 0) cudaSetDevice(count - 1);
+}
+
+void in_child(void (*body)()) {
+  std::fflush(stdout);
+  if (fork() == 0) {
+    body();
+    std::exit(0);
+  }
+  wait(nullptr);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const auto is = [&](const char* name) { return argc == 2 && std::strcmp(argv[1], name) == 0; };
+  if (is("compute")) compute();
+  if (is("race")) race();
+  if (is("two-threads")) two_threads();
+  if (is("late-upload")) late_upload();
+  if (is("order")) order();
+  if (is("devices")) devices();
+  if (is("stuck")) {
+    spin<<<1, 1>>>(new_flag());
+    print(cudaDeviceSynchronize());
+  }
+  if (is("fork")) {
+    in_child(compute);
+    compute();
+    in_child([] { print(cudaFree(nullptr)); });
+  }
+  if (is("reset")) {
+    compute();
+    cudaDeviceReset();
+    compute();
+  }
+  if (is("read-device")) {
+    int* value = nullptr;
+    cudaMalloc(&value, sizeof(int));
+    return *value;
+  }
+}
