@@ -72,12 +72,13 @@ void lower_chained(Decoder& decoder, Statement& statement) {
                         {a, b});
     b = decoder.source(statement.operand(3));
   }
+  // Subtraction adds the complement, and leaves a carry when it does not borrow. The compiler
+  // relies on that when it follows subc.cc with addc.
   const bool subtract = statement.opcode.starts_with("sub");
-  const std::string_view step = subtract ? "sub.u64" : "add.u64";
-  const Slot in = carry_in ? decoder.carry() : decoder.constant(0);
-  const Slot result = decoder.compute(step, {decoder.compute(step, {a, b}), in});
-  if (carry_out)
-    decoder.assign(decoder.carry(), fmt::format("{}.{}", subtract ? "borrow" : "carry", type), {a, b, in});
+  if (subtract) b = decoder.compute("not.b64", {b});
+  const Slot in = carry_in ? decoder.carry() : decoder.constant(subtract ? 1 : 0);
+  const Slot result = decoder.compute("add.u64", {decoder.compute("add.u64", {a, b}), in});
+  if (carry_out) decoder.assign(decoder.carry(), fmt::format("carry.{}", type), {a, b, in});
   decoder.assign(decoder.target(statement.operand(0)), "mov.b64", {result});
 }
 

@@ -85,20 +85,8 @@ void add_typed(Operations& table, std::string_view type) {
 }
 
 template <class T>
-void add_carries(Operations& table, std::string_view types) {
-  table.add("carry", types,
-            lanewise([](T a, T b, T in) { return static_cast<U64>((Wide<T>{a} + b + in) >> width<T>); }));
-  table.add("borrow", types, lanewise([](T a, T b, T in) { return a < Wide<T>{b} + in; }));
-}
-
-template <class A, class B>
-Operation dot_product() {
-  return lanewise([](U32 a, U32 b, U32 sum) {
-    for (unsigned shift = 0; shift < 32; shift += 8) {
-      sum += static_cast<U32>(static_cast<A>(a >> shift) * static_cast<B>(b >> shift));
-    }
-    return sum;
-  });
+Operation carry_out() {
+  return lanewise([](T a, T b, T in) { return static_cast<U64>((Wide<T>{a} + b + in) >> width<T>); });
 }
 
 }  // namespace
@@ -120,15 +108,11 @@ void add_integer_operations(Operations& table) {
   add_typed<U32>(table, "u32 b32");
   add_typed<S64>(table, "s64");
   add_typed<U64>(table, "u64 b64");
-  add_carries<U32>(table, "s32 u32");
-  add_carries<U64>(table, "s64 u64");
+  table.add("carry", "s32 u32", carry_out<U32>());
+  table.add("carry", "s64 u64", carry_out<U64>());
 
   table.add("add.sat", "s32", lanewise([](S32 a, S32 b) { return saturated(S64{a} + b); }));
   table.add("sub.sat", "s32", lanewise([](S32 a, S32 b) { return saturated(S64{a} - b); }));
-  table.add("dp4a.s32", "s32", dot_product<S8, S8>());
-  table.add("dp4a.s32", "u32", dot_product<S8, U8>());
-  table.add("dp4a.u32", "s32", dot_product<U8, S8>());
-  table.add("dp4a.u32", "u32", dot_product<U8, U8>());
 }
 
 }  // namespace sluice::sim::ptx

@@ -22,6 +22,7 @@ ptx_sources = files(
   'lexer.cpp',
   'linker.cpp',
   'operations.cpp',
+  'packed_operations.cpp',
   'program.cpp',
   'special_registers.cpp',
   'syntax.cpp',

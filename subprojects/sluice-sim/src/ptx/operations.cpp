@@ -22,6 +22,7 @@ const Operation& find_operation(std::string_view name) {
     auto table = std::make_unique<Operations>();
     add_integer_operations(*table);
     add_bit_operations(*table);
+    add_packed_operations(*table);
     add_float_operations(*table);
     return table.release();
   }();

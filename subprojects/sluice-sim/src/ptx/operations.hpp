@@ -28,6 +28,7 @@ class Operations {
 
 void add_integer_operations(Operations& table);
 void add_bit_operations(Operations& table);
+void add_packed_operations(Operations& table);
 void add_float_operations(Operations& table);
 
 const Operation& find_operation(std::string_view name);

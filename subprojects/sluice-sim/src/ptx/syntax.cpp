@@ -35,6 +35,8 @@ constexpr auto types = std::to_array<Type>({
     {"f16x2", half, 4, true},
     {"bf16", bfloat, 2},
     {"bf16x2", bfloat, 4, true},
+    {"s16x2", signed_int, 4, true},
+    {"u16x2", unsigned_int, 4, true},
     {"pred", predicate, 1},
 });
 

@@ -71,6 +71,10 @@ void check_integer_intrinsics() {
   AGREE(U32, __vabsdiffu4(a, b), bytewise(a, b, [](U32 x, U32 y) { return x > y ? x - y : y - x; }));
   AGREE(U32, __dp4a(a, 0x01020304U, c),
         c + 4 * (a & 255) + 3 * (a >> 8 & 255) + 2 * (a >> 16 & 255) + (a >> 24));
+  AGREE(U32, __dp2a_hi(a, 0x03020000U, c), c + 2 * (a & 0xffff) + 3 * (a >> 16));
+  AGREE(U32, __vsadu2(a, b),
+        U32(std::abs(S32(a & 0xffff) - S32(b & 0xffff)) + std::abs(S32(a >> 16) - S32(b >> 16))));
+  SAME(U32, __vimax3_s16x2_relu(a, b, c) ^ __viaddmin_u16x2(a, b, c) ^ __vimin_s32_relu(a, b));
   SAME(S64, (S64(U64(a) << 9) >> 40) ^ S64(U64(b) >> 13 & 0x3ff));
 }
 
