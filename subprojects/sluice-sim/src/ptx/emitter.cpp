@@ -54,6 +54,11 @@ Decoder::Value Decoder::value_of(std::string_view name) {
   }
   if (const Global* global = linker_.program().find(name)) return value_of(*global);
   if (name == "WARP_SZ") return {constant(warp_size)};
+  if (name == "%reserved_smem_offset_1") {
+    // Cooperative groups keep their scratch here, in the kilobyte that the driver adds to each block.
+    static constexpr Declaration reserved{".shared", "reserved", {}, 16, 1024};
+    return {linker_.shared_address(reserved)};
+  }
   const Handler special = find_special_register(name);
   if (special == nullptr) throw Error{fmt::format("`{}` is unknown", name)};
   const Slot slot = scratch();
