@@ -45,7 +45,7 @@ void add_conversions(Operations& table, std::string_view type) {
   table.add("extend", type, vectorized([](T a) { return a; }));
   table.add("truncate", type, lanewise([](double a, U64 if_nan) {
               using Limits = std::numeric_limits<T>;
-              if (a != a) return static_cast<T>(if_nan);
+              if (std::isnan(a)) return static_cast<T>(if_nan);
               if (a >= static_cast<double>(Limits::max())) return Limits::max();
               return a <= static_cast<double>(Limits::min()) ? Limits::min() : static_cast<T>(a);
             }));

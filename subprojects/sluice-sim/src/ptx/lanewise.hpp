@@ -1,6 +1,7 @@
 // Turns a function of scalars into a handler whose loop over the lanes the compiler vectorises.
 #pragma once
 
+#include <cmath>
 #include <type_traits>
 #include <utility>
 
@@ -33,7 +34,7 @@ T from_bits(U64 bits) {
 template <class T>
 U64 to_bits(T value) {
   if constexpr (std::is_same_v<T, float>) {
-    return value != value ? 0x7fffffffU : std::bit_cast<U32>(value);
+    return std::isnan(value) ? 0x7fffffffU : std::bit_cast<U32>(value);
   } else if constexpr (std::is_same_v<T, double>) {
     return std::bit_cast<U64>(value);
   } else {

@@ -111,10 +111,9 @@ void agree(const char* text, Device device, R (*host)(T, T, T), int ulps) {
 }
 
 // The expressions see a, b and c of type T. The unary plus turns bool and narrow results into int.
-#define NEAR(T, ulps, on_device, on_host)                                                                    \
-  agree<T>(                                                                                                  \
-      #on_device,                                                                                            \
-      [] __device__([[maybe_unused]] T a, [[maybe_unused]] T b, [[maybe_unused]] T c) { return on_device; }, \
-      +[]([[maybe_unused]] T a, [[maybe_unused]] T b, [[maybe_unused]] T c) { return +(on_host); }, ulps)
+#define OF_ABC(T, expression) \
+  (T a, T b, T c) { return (void)a, (void)b, (void)c, +(expression); }
+#define NEAR(T, ulps, on_device, on_host) \
+  agree<T>(#on_device, [] __device__ OF_ABC(T, on_device), +[] OF_ABC(T, on_host), ulps)
 #define AGREE(T, on_device, on_host) NEAR(T, 0, on_device, on_host)
 #define SAME(T, expression) AGREE(T, expression, expression)

@@ -8,6 +8,8 @@
 
 #include "agree.cuh"
 
+using std::isnan;
+
 using S16 = short;
 using S32 = int;
 using U32 = unsigned;
@@ -96,7 +98,7 @@ I clamped(long double whole) {
 
 #define ROUNDED(T, mode, on_device, on_host) \
   AGREE(T, on_device, rounded(mode, a, [&](T a) { return on_host; }))
-#define NOT_NAN(x) (x == x ? x : 0)
+#define NOT_NAN(x) (isnan(x) ? 0 : (x))
 #define CHECK_MODE(r, mode, to_whole)                                              \
   ROUNDED(float, mode, __fadd_##r(a, b), a + b);                                   \
   ROUNDED(float, mode, __fmul_##r(a, b), a* b);                                    \
@@ -130,7 +132,7 @@ float flushed(float a) { return std::fpclassify(a) == FP_SUBNORMAL ? std::copysi
 
 // The bounds are the CUDA programming guide's, plus one for the host's own rounding.
 #define LIBRARY(T, ulps, function) \
-  NEAR(T, ulps + 1, function(a), T(std::function(static_cast<long double>(a))))
+  NEAR(T, (ulps) + 1, function(a), T(std::function(static_cast<long double>(a))))
 
 template <class T>
 void check_floats() {

@@ -31,10 +31,10 @@ void expect(const char* claim, Device device, Host host) {
   check(std::ranges::all_of(out.read(), [&](int value) { return value == host(i++ % threads); }), claim);
 }
 
-#define EXPECT(claim, on_device, on_host)                                      \
-  expect(                                                                      \
-      claim, [] __device__([[maybe_unused]] int t) { return int(on_device); }, \
-      []([[maybe_unused]] int t) { return int(on_host); })
+#define EXPECT(claim, on_device, on_host)                              \
+  expect(                                                              \
+      claim, [] __device__(int t) { return (void)t, int(on_device); }, \
+      [](int t) { return (void)t, int(on_host); })
 #define SAME(claim, expression) EXPECT(claim, expression, expression)
 
 __host__ __device__ int collatz_steps(int n) {
@@ -91,6 +91,7 @@ __host__ __device__ __noinline__ Mixed rotate(Mixed mixed, int by) {
 }
 
 struct Shape {
+  virtual ~Shape() = default;
   __host__ __device__ virtual int area(int side) const { return side * side; }
 };
 struct Triangle : Shape {
@@ -248,7 +249,7 @@ std::string printed_by_greet() {
   dup2(saved, STDOUT_FILENO);
   require(error);
   std::string text(100, '\0');
-  std::rewind(file);
+  std::fseek(file, 0, SEEK_SET);
   text.resize(std::fread(text.data(), 1, text.size(), file));
   std::fclose(file);
   return text;
