@@ -91,7 +91,7 @@ __host__ __device__ __noinline__ Mixed rotate(Mixed mixed, int by) {
 }
 
 struct Shape {
-  virtual ~Shape() = default;
+  __host__ __device__ virtual ~Shape() {}  // NOLINT(modernize-use-equals-default): it would be host-only
   __host__ __device__ virtual int area(int side) const { return side * side; }
 };
 struct Triangle : Shape {
