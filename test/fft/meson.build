@@ -5,7 +5,7 @@ endif
 catch2_tests += {
   'program': 'fft',
   'sources': files('plan_pool_test.cpp', 'support.cpp', 'transform_test.cpp'),
-  'dependencies': [sluice_fft_dep],
+  'dependencies': [sluice_fft_dep, support_dep],
   'stress': true,
 }
 

@@ -11,6 +11,7 @@
 #include <sluice_sim/hold.hpp>
 
 #include "fft/support.hpp"
+#include "support/support.hpp"
 
 namespace fft_test {
 namespace {
@@ -25,10 +26,6 @@ using Numbers = sluice::HostBuffer<Complex>;
 constexpr std::size_t length = 64;
 constexpr std::size_t mebibyte = std::size_t{1} << 20;
 const FftShape shape{.extents = length, .precision = sluice::FftPrecision::float64};
-
-void need_simulator() {
-  if (!sluice_sim::active()) SKIP("needs the simulator's controls");
-}
 
 bool is_spectrum_of(const sluice::Future<Numbers>& future, double level) {
   return std::abs(future.get()[0] - level * length) < 1e-9 && std::abs(future.get()[1]) < 1e-9;
@@ -138,7 +135,7 @@ TEST_CASE_METHOD(Plans, "A failed scope keeps its plan busy until its FFT has ru
 }
 
 TEST_CASE_METHOD(Plans, "A new stream with an old stream's handle value gets no shortcut") {
-  need_simulator();
+  NEEDS_SIMULATOR();
   sluice_sim::set_reuse();
   cudaStream_t old = nullptr;
   cudaStream_t fresh = nullptr;
@@ -233,7 +230,7 @@ TEST_CASE_METHOD(Plans, "A plan in flight survives trimming and the end of its p
 }
 
 TEST_CASE("Neither eviction nor dropping the pool waits for the device") {
-  need_simulator();
+  NEEDS_SIMULATOR();
   Plans plans{{.max_idle_plans = 1}};
   plans.pool->warm_up(shape);
   Hold unfinished{plans.first.get()};
@@ -278,7 +275,7 @@ TEST_CASE("A pool may outlive its runtime") {
 }
 
 TEST_CASE_METHOD(Plans, "Planning reclaims cached memory, and running out leaves the pool usable") {
-  need_simulator();
+  NEEDS_SIMULATOR();
   sluice_sim::set_memory_size(0, 100 * mebibyte);
   runtime.enqueue([](Context& ctx) { static_cast<void>(ctx.allocate<char>(90 * mebibyte)); }).get();
   lease({.extents = 40 * mebibyte / sizeof(float2)}).get();
@@ -290,7 +287,7 @@ TEST_CASE_METHOD(Plans, "Planning reclaims cached memory, and running out leaves
 }
 
 TEST_CASE_METHOD(Plans, "A planner that runs out of memory gets one more try, with a fresh handle") {
-  need_simulator();
+  NEEDS_SIMULATOR();
   pool->warm_up({.extents = 8});
   sluice_sim::reset();
   sluice_sim::fail({.call = "cufftMakePlanMany64", .fft_error = CUFFT_ALLOC_FAILED});
@@ -305,7 +302,7 @@ TEST_CASE_METHOD(Plans, "A planner that runs out of memory gets one more try, wi
 }
 
 TEST_CASE_METHOD(Plans, "After any cuFFT call has failed, the next FFT is right") {
-  need_simulator();
+  NEEDS_SIMULATOR();
   const std::string call = GENERATE("cufftCreate", "cufftSetAutoAllocation", "cufftMakePlanMany64",
                                     "cufftSetWorkArea", "cufftSetStream", "cufftExecZ2Z");
   CAPTURE(call);
@@ -318,11 +315,10 @@ TEST_CASE_METHOD(Plans, "After any cuFFT call has failed, the next FFT is right"
 }
 
 TEST_CASE_METHOD(Plans, "A device fault under cuFFT is one DeviceFault, and no plan is kept") {
-  need_simulator();
+  NEEDS_SIMULATOR();
   pool->warm_up(shape);
   sluice_sim::fail({.call = "cufftExecZ2Z", .error = cudaErrorIllegalAddress, .sticky = true});
-  std::atomic<int> reports = 0;
-  const auto old_handler = sluice::set_error_handler([&](const std::exception_ptr&) { ++reports; });
+  const test::Reports reports;
   for (int i = 0; i < 2; ++i) {
     const auto error = error_of(transform_on(first.get(), 1));
     CHECK((error && error->kind() == ErrorKind::device_fault &&
@@ -331,8 +327,7 @@ TEST_CASE_METHOD(Plans, "A device fault under cuFFT is one DeviceFault, and no p
   runtime.drain();
   CHECK(pool->stats().idle == 0);
   runtime.close();
-  sluice::set_error_handler(old_handler);
-  CHECK(reports == 0);
+  CHECK(reports.text().empty());
 }
 
 }  // namespace

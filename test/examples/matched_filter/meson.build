@@ -1,0 +1,17 @@
+matched_filter_tests = executable(
+  'test-matched-filter',
+  files('npy_test.cpp', 'program_test.cpp', 'search_test.cpp'),
+  dependencies: [test_dep, jit_test_support, matched_filter_dep],
+)
+
+# The graph runs in every schedule; the reader and the whole program need only one.
+device_tests += {'name': 'matched-filter-search', 'program': matched_filter_tests, 'args': ['[search]']}
+device_tests += {'name': 'npy', 'program': matched_filter_tests, 'args': ['[npy]'], 'once': true, 'stress': true}
+device_tests += {
+  'name': 'matched-filter',
+  'program': matched_filter_tests,
+  'args': ['[program]'],
+  'env': {'SLUICE_DEMO': matched_filter.full_path(), 'SLUICE_SOURCE_DIR': meson.project_source_root()},
+  'depends': [matched_filter],
+  'once': true,
+}

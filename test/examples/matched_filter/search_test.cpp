@@ -1,0 +1,124 @@
+#include "search/search.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <random>
+
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
+
+#include <sluice/device/devices.hpp>
+#include <sluice/pipeline/pipeline.hpp>
+#include <sluice_sim/control.hpp>
+
+namespace matched_filter {
+namespace {
+
+constexpr double rate = 8;
+constexpr std::size_t segment = 32;
+constexpr double turn = 2 * std::numbers::pi;
+
+Template dft(const Template& values, double sign = -1) {
+  Template sums(values.size());
+  for (std::size_t k = 0; k < values.size(); ++k) {
+    for (std::size_t j = 0; j < values.size(); ++j)
+      sums[k] += values[j] * std::polar(1.0, sign * turn * j * k / values.size());
+  }
+  return sums;
+}
+
+std::vector<double> welch(const Signal& signal) {
+  std::vector<double> noise(segment / 2 + 1);
+  double window_power = 0;  // Of all segments together, so it also averages them.
+  for (std::size_t start = 0; start + segment <= signal.size(); start += segment / 2) {
+    Template piece(segment);
+    for (std::size_t i = 0; i < segment; ++i) {
+      const double weight =
+          0.42 - 0.5 * std::cos(turn * i / (segment - 1)) + 0.08 * std::cos(2 * turn * i / (segment - 1));
+      piece[i] = weight * signal[start + i];
+      window_power += weight * weight;
+    }
+    piece = dft(piece);
+    for (std::size_t k = 0; k < noise.size(); ++k)
+      noise[k] += std::norm(piece[k]) * (k % (segment / 2) == 0 ? 1 : 2);
+  }
+  for (double& value : noise) value /= rate * window_power;
+  return noise;
+}
+
+Template tapered_spectrum(Template values) {
+  const std::size_t last = values.size() - 1;
+  for (std::size_t i = 0; i <= last; ++i) {
+    const double into_taper = 16.0 * std::min(i, last - i) / last;
+    values[i] *= (into_taper < 1 ? std::pow(std::sin(into_taper * turn / 4), 2) : 1) / rate;
+  }
+  return dft(values);
+}
+
+// The textbook's steps, with none of the device code's shortcuts.
+std::vector<double> direct_snr(const Signal& signal, const Template& waveform) {
+  const std::size_t length = signal.size();
+  const std::vector<double> noise = welch(signal);
+  Template product = tapered_spectrum({signal.begin(), signal.end()});
+  const Template shape = tapered_spectrum(waveform);
+  double variance = 0;
+  for (std::size_t k = 0; k < length; ++k) {
+    const double position = static_cast<double>(std::min(k, length - k) * segment) / length;
+    const auto below = static_cast<std::size_t>(position);
+    const double level = std::lerp(noise[below], noise[std::min(below + 1, segment / 2)], position - below);
+    product[k] *= std::conj(shape[k]) / level;
+    variance += std::norm(shape[k]) / level * rate / length;
+  }
+  product = dft(product, 1);
+  std::vector<double> snr(length);
+  for (std::size_t i = 0; i < length; ++i) {
+    snr[(i + length / 2) % length] = std::abs(2 * rate * product[i]) / length / std::sqrt(variance);
+  }
+  return snr;
+}
+
+TEST_CASE("The search equals a direct computation at every sample, whatever the length, scale or device",
+          "[search]") {
+  const std::size_t length = GENERATE(segment, 90, 101);
+  CAPTURE(length);
+  std::mt19937_64 random{length};
+  std::normal_distribution<double> normal;
+  std::vector<Template> templates(2, Template(length));
+  for (Template& waveform : templates)
+    std::ranges::generate(waveform, [&] { return std::complex{normal(random), normal(random)}; });
+
+  sluice::Runtime runtime{
+      {.devices = sluice::inspect_machine().devices.size() > 1 ? std::vector{0, 1} : std::vector{0}}};
+  sluice::FftPlanPool plans{runtime};
+  sluice::KernelCache cache{runtime};
+  Search search = make_search(runtime, plans, cache, templates, {.rate = rate, .keep_series = true});
+  sluice::Pipeline<Signal> pipeline{runtime, std::move(search.graph)};
+  const sluice_sim::ScopedReset counts;
+
+  std::vector<std::pair<Signal, sluice::Future<sluice::Frame>>> frames;
+  for (const double scale : {1.0, 1e-21, 1e-300, 1e300, -1.0, 1e6}) {
+    Signal signal(length);
+    std::ranges::generate(signal, [&] { return normal(random); });
+    Signal scaled = signal;
+    for (double& value : scaled) value *= scale;
+    frames.emplace_back(signal, pipeline.submit(scaled));
+  }
+  for (const auto& [signal, frame] : frames) {
+    for (std::size_t row = 0; row < templates.size(); ++row) {
+      const std::vector<double> expected = direct_snr(signal, templates[row]);
+      const double* const series = frame.get().get(*search.series).data() + row * length;
+      CHECK(std::equal(expected.begin(), expected.end(), series,
+                       [](double a, double b) { return std::abs(a - b) < 1e-9; }));
+      const Match match = frame.get().get(search.matches).at(row);
+      CHECK(expected.at(match.sample) == std::ranges::max(expected));
+      CHECK(match.snr == series[match.sample]);
+    }
+  }
+  // One complex FFT for each frame, and at most one on each device for the bank.
+  if (sluice_sim::active())
+    CHECK(sluice_sim::calls("cufftExecZ2Z") <= frames.size() + runtime.devices().size());
+}
+
+}  // namespace
+}  // namespace matched_filter

@@ -1,0 +1,3 @@
+if is_variable('matched_filter')
+  subdir('matched_filter')
+endif
