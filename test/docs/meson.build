@@ -2,6 +2,8 @@
 # compiled and never run. White space is ignored, and a file may have more where the block has an empty line.
 docs_sources = files('kernel_cache.cpp', 'pipelines.cpp', 'scopes.cpp')
 docs_device_sources = []
+# These need cuFFT's header to compile.
+docs_fft_sources = files('fft.cpp')
 
 docs_objects = []
 foreach source : docs_device_sources
@@ -10,8 +12,9 @@ endforeach
 docs_code = static_library(
   'docs-code',
   docs_sources,
+  with_fft ? docs_fft_sources : [],
   docs_objects,
   cpp_args: ['-O0', '-Wno-unused'],
   dependencies: [test_dep, sluice_dep],
 )
-test('docs', find_program('check_blocks.sh'), args: [docs_sources, docs_device_sources], depends: docs_code)
+test('docs', find_program('check_blocks.sh'), args: [docs_sources, docs_fft_sources, docs_device_sources], depends: docs_code)

@@ -1,0 +1,28 @@
+#include <stdexcept>
+
+#include <sluice/fft.hpp>
+
+#include "given.hpp"
+
+namespace docs {
+
+void packed_fft(sluice::Runtime& runtime, const Product& samples) {
+  sluice::FftPlanPool plans{runtime};
+  auto spectrum = runtime.enqueue([&](sluice::Context& ctx) { return plans.forward(ctx, ctx.get(samples)); });
+}
+
+void strided_fft(sluice::Context& ctx, sluice::FftPlanPool& plans, const sluice::Buffer<float>& channels) {
+  // Three interleaved channels in, three packed spectra out.
+  const sluice::FftShape shape{
+      .extents = 1024, .batch = 3, .type = sluice::FftType::r2c, .input = {.stride = 3, .distance = 1}};
+  auto spectra = ctx.allocate<float2>(shape.output_size());
+  plans.forward(ctx, shape, channels, spectra);
+}
+
+void raw_fft(sluice::Context& ctx, sluice::FftPlanPool& plans, float2* row) {
+  const sluice::FftLease plan = plans.lease(ctx, {.extents = 1024, .in_place = true});
+  const cufftResult result = cufftExecC2C(plan.handle(), row, row, CUFFT_FORWARD);
+  if (result != CUFFT_SUCCESS) throw std::runtime_error{"the FFT failed"};
+}
+
+}  // namespace docs
