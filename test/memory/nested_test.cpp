@@ -8,7 +8,6 @@
 #include <map>
 #include <memory>
 #include <optional>
-#include <ranges>
 #include <set>
 #include <stack>
 #include <stdexcept>
@@ -169,9 +168,17 @@ TEST_CASE_METHOD(Nested, "An object is not mistaken for its first member") {
 }
 
 TEST_CASE_METHOD(Nested, "A range of plain numbers is not walked") {
-  // Walking it would never end, and its elements have no address.
-  const std::pair value{std::views::iota(std::size_t{0}, ~std::size_t{0}), make(5)};
-  CHECK(device_bytes(value) == 5);
+  struct Numbers {
+    const float2* begin() const {
+      *walked = true;
+      return nullptr;
+    }
+    static const float2* end() { return nullptr; }
+    bool* walked;
+  };
+  bool walked = false;
+  CHECK(device_bytes(std::pair{Numbers{&walked}, make(5)}) == 5);
+  CHECK_FALSE(walked);
 }
 
 TEST_CASE_METHOD(Nested, "Pinned buffers are visited and released, but are not device bytes") {
