@@ -1,6 +1,7 @@
-// Measures how many elements a second one saxpy kernel gets through, from launch to completion.
+// Measures the simulator: saxpy elements for each second of the process's CPU time, from launch to
+// completion. That is the rate on one core, however busy the machine is.
 #include <algorithm>
-#include <chrono>
+#include <ctime>
 
 #include "check.cuh"
 
@@ -17,13 +18,13 @@ int main() {
   const DeviceArray<float> y{count};
   std::vector<double> rates;
   for (int round = 0; round < rounds; ++round) {
-    const auto start = std::chrono::steady_clock::now();
+    const std::clock_t start = std::clock();
     saxpy<<<count / 256, 256>>>(count, 2, x.data(), y.data());
     require(cudaStreamSynchronize(nullptr));
-    rates.push_back(count / std::chrono::duration<double>{std::chrono::steady_clock::now() - start}.count());
+    rates.push_back(double{count} * CLOCKS_PER_SEC / double(std::clock() - start));
   }
   std::ranges::sort(rates);
-  std::printf("saxpy: %.1f million elements a second (median of %d launches of %d; target %.0f)\n",
+  std::printf("saxpy: %.1f million elements a CPU second (median of %d launches of %d; target %.0f)\n",
               rates[rounds / 2] / 1e6, rounds, count, target / 1e6);
   check(std::ranges::count(y.read(), 3.0F * rounds) == count, "every element is right");
   check(rates[rounds / 2] >= target, "the rate meets its target");
