@@ -4,6 +4,7 @@ docs_sources = files('kernel_cache.cpp', 'pipelines.cpp', 'scopes.cpp')
 docs_device_sources = []
 # These need cuFFT's header to compile.
 docs_fft_sources = files('fft.cpp')
+docs_simulator_sources = files('simulator.cpp')
 
 docs_objects = []
 foreach source : docs_device_sources
@@ -13,8 +14,9 @@ docs_code = static_library(
   'docs-code',
   docs_sources,
   with_fft ? docs_fft_sources : [],
+  with_simulator ? docs_simulator_sources : [],
   docs_objects,
   cpp_args: ['-O0', '-Wno-unused'],
   dependencies: [test_dep, sluice_dep],
 )
-test('docs', find_program('check_blocks.sh'), args: [docs_sources, docs_fft_sources, docs_device_sources], depends: docs_code)
+test('docs', find_program('check_blocks.sh'), args: [docs_sources, docs_fft_sources, docs_simulator_sources, docs_device_sources], depends: docs_code)

@@ -76,6 +76,16 @@ for bad in '--schedule soon' '--devices 17' '--devices 3 --arch 90,80' '--memory
   expect "$bad is refused" 2 "${words[-2]}" "$sim" "${words[@]}" -- true
 done
 
+cuda -c "$here/scenarios.cu" -o "$work/thread.o" -gencode=arch=compute_75,code=compute_75 -Xcompiler -fsanitize=thread
+cp "$work/ptx.o" "$work/address.o"
+for sanitizer in address thread; do
+  if ! (link $sanitizer $sanitizer -cudart shared -Xcompiler -fsanitize=$sanitizer && "$work/$sanitizer") &>/dev/null; then
+    echo "skipped: -fsanitize=$sanitizer does not work on this machine"
+    continue
+  fi
+  expect "-fsanitize=$sanitizer stays quiet" 0 '^11 2 3 $' "$sim" -- "$work/$sanitizer" download
+done
+
 mkdir "$work/a copy"
 cp "$sim" "$work/a copy"
 expect 'a missing library is named' 2 'libsluice-sim.so' "$work/a copy/sluice-sim" -- true

@@ -79,6 +79,22 @@ void late_upload() {
   std::printf("uploaded %d\n", seen);
 }
 
+// The host reads what a copy wrote, in each way that it can learn of the copy's end.
+void download() {
+  int* host = new_flag();
+  int* device = nullptr;
+  cudaMalloc(&device, sizeof(int));
+  cudaStream_t stream = new_stream();
+  for (int i = 1; i <= 3; ++i) {
+    set<<<1, 1, 0, stream>>>(device, i);
+    cudaMemcpyAsync(host, device, sizeof(int), cudaMemcpyDefault, stream);
+    if (i == 1) cudaLaunchHostFunc(stream, [](void* value) { *static_cast<int*>(value) += 10; }, host);
+    while (i == 2 && cudaStreamQuery(stream) == cudaErrorNotReady) usleep(100);
+    if (i != 2) cudaStreamSynchronize(stream);
+    std::printf("%d ", *host);
+  }
+}
+
 void order() {
   int* flag = new_flag();
   for (int i = 0; i < 16; ++i) {
@@ -118,6 +134,7 @@ int main(int argc, char** argv) {
   if (is("race")) race();
   if (is("two-threads")) two_threads();
   if (is("late-upload")) late_upload();
+  if (is("download")) download();
   if (is("order")) order();
   if (is("devices")) devices();
   if (is("stuck")) {

@@ -142,7 +142,9 @@ cudaError_t cudaHostGetFlags(unsigned* flags, void* pointer) {
 
 cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* pointer) {
   return call({__func__, Needs::device}, [&](Simulator& sim) {
-    output(attributes) = {};
+    // Member by member, since the structure is shorter in CUDA 12.
+    output(attributes).type = cudaMemoryTypeUnregistered;
+    attributes->devicePointer = attributes->hostPointer = nullptr;
     attributes->device = cudaInvalidDeviceId;
     const auto allocation = find_live(sim, pointer);
     if (!allocation) return;

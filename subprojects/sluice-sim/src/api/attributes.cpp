@@ -1,6 +1,7 @@
 // What a device says of itself: the limits of a real one, and few multiprocessors, which keeps grids small.
 #include <climits>
 #include <cstdio>
+#include <cstring>
 
 #include "api/call.hpp"
 
@@ -123,6 +124,29 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* result, int device) {
   return call({__func__, Needs::runtime},
               [&](Simulator& sim) { output(result) = properties(sim.device(device)); });
 }
+
+#if CUDART_VERSION >= 13000
+// For programs built with CUDA 12, whose structure has some more members between the same runs of members.
+cudaError_t cudaGetDeviceProperties_v2(std::byte* result, int device) {
+  return call({__func__, Needs::runtime}, [&](Simulator& sim) {
+    constexpr std::size_t size = 1032;
+    const cudaDeviceProp now = properties(sim.device(device));
+    std::memset(&output(result), 0, size);
+    const auto copy = [&](std::size_t offset, const auto& first, const auto& last) {
+      const auto* from = reinterpret_cast<const std::byte*>(&now) + (address_of(&first) - address_of(&now));
+      std::memcpy(result + offset, from, address_of(&last) + sizeof last - address_of(&first));
+    };
+    copy(0, now.name, now.maxGridSize);
+    copy(352, now.totalConstMem, now.texturePitchAlignment);
+    copy(388, now.multiProcessorCount, now.multiProcessorCount);
+    copy(396, now.integrated, now.canMapHostMemory);
+    copy(420, now.maxTexture2D, now.unifiedAddressing);
+    copy(612, now.memoryBusWidth, now.hostNativeAtomicSupported);
+    copy(672, now.pageableMemoryAccess, now.cooperativeLaunch);
+    copy(696, now.sharedMemPerBlockOptin, now.unifiedFunctionPointers);
+  });
+}
+#endif
 
 cudaError_t cudaDeviceGetPCIBusId(char* text, int length, int device) {
   return call({__func__, Needs::runtime}, [&](Simulator& sim) {

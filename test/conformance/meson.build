@@ -1,0 +1,20 @@
+if not with_simulator
+  subdir_done()
+endif
+
+catch2_tests += {
+  'program': 'conformance',
+  'sources': [
+    files(
+      'capture_test.cpp',
+      'conformance.cpp',
+      'errors_test.cpp',
+      'libraries_test.cpp',
+      'memory_test.cpp',
+      'streams_test.cpp',
+    ),
+    cufft_dep.found() ? files('cufft_test.cpp') : [],
+    nvrtc_dep.found() ? files('nvrtc_test.cpp') : [],
+  ],
+  'dependencies': [simulator.get_variable('sluice_sim_fixtures_dep'), cufft_dep, nvrtc_dep],
+}
