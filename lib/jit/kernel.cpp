@@ -35,8 +35,7 @@ void check_arguments(const Function& function, std::size_t values, std::span<con
         given - sizes.begin() + 1, function.name, *given, *expected);
 }
 
-const Function& on_device(Module& module, const Function& function, int device) {
-  if (function.device == device) return function;
+const Function& on_other_device(Module& module, const Function& function, int device) {
   if (const Function* known = module.find(function.name, device)) return *known;
   if (jit::architecture_of(device) != jit::architecture_of(function.device)) {
     raise(ErrorKind::wrong_device,
@@ -71,7 +70,9 @@ void Kernel::launch_packed(Context& ctx, const LaunchShape& shape, std::span<con
                            std::span<const std::size_t> sizes) const {
   Module& module = module_of(module_);
   check_arguments(*function_, values.size(), sizes);
-  const Function& function = on_device(module, *function_, ctx.device());
+  const int device = ctx.device();
+  const Function& function =
+      function_->device == device ? *function_ : on_other_device(module, *function_, device);
   if (shape.shared_bytes > function.shared_limit) allow_shared_bytes(function, shape.shared_bytes);
   cudaStream_t stream = ctx.stream();
   ctx.hold(module);

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <functional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -19,6 +20,28 @@ namespace sluice {
 using jit::Module;
 using jit::Snapshot;
 using jit::Target;
+
+namespace {
+
+// Deletes itself once it has run.
+class Request final : public Task {
+ public:
+  explicit Request(std::function<Kernel()> get) : get_{std::move(get)} {}
+
+  [[nodiscard]] Future<Kernel> future() const { return promise_.future(); }
+
+  void run() noexcept override {
+    const std::unique_ptr<Request> self{this};
+    if (const std::exception_ptr error = detail::caught([&] { promise_.set_value(get_()); }))
+      promise_.set_exception(error);
+  }
+
+ private:
+  std::function<Kernel()> get_;
+  Promise<Kernel> promise_;
+};
+
+}  // namespace
 
 class KernelCache::State final : public Resource {
  public:
@@ -104,28 +127,6 @@ class KernelCache::State final : public Resource {
   std::vector<Device> devices_;  ///< By id.
 };
 
-class KernelCache::Request final : public Task {
- public:
-  Request(std::shared_ptr<State> state, int device, const KernelSource& source, std::string_view name)
-      : state_{std::move(state)}, device_{device}, source_{source}, name_{name} {}
-
-  [[nodiscard]] Future<Kernel> future() const { return promise_.future(); }
-
-  void run() noexcept override {
-    const std::unique_ptr<Request> self{this};
-    const std::exception_ptr error =
-        detail::caught([&] { promise_.set_value(state_->get(device_, Snapshot::of(source_), name_)); });
-    if (error) promise_.set_exception(error);
-  }
-
- private:
-  std::shared_ptr<State> state_;
-  int device_;
-  KernelSource source_;
-  std::string name_;
-  Promise<Kernel> promise_;
-};
-
 KernelCache::KernelCache(Runtime& runtime, CacheOptions options) {
   const RuntimeLink link{runtime};
   link.require_usable();
@@ -146,7 +147,9 @@ Kernel KernelCache::get(int device, const KernelSource& source, std::string_view
 
 Future<Kernel> KernelCache::get_async(int device, const KernelSource& source, std::string_view name) {
   state_->runtime().require_usable();
-  auto request = std::make_unique<Request>(state_, device, source, name);
+  auto request = std::make_unique<Request>([state = state_, device, source, name = std::string{name}] {
+    return state->get(device, Snapshot::of(source), name);
+  });
   Future<Kernel> future = request->future();
   compilers_.post(*request.release());
   return future;

@@ -139,6 +139,7 @@ TEST_CASE("threads that ask for one key share a compile, while other keys go ahe
   std::latch both_building{2};
   store->on_load = [&] { both_building.arrive_and_wait(); };
   std::vector<std::future<sluice::CompileResult>> requests;
+  requests.reserve(8);
   for (int i = 0; i < 8; ++i) {
     requests.push_back(std::async(std::launch::async, [&, i] {
       return compiler.compile(KernelSource{answer_kernel(std::to_string(i % 2))}, "sm_90");

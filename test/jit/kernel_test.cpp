@@ -93,6 +93,19 @@ TEST_CASE_METHOD(Bench, "a hit in memory allocates nothing and makes no CUDA cal
   if (sluice_sim::active()) CHECK(sluice_sim::calls() == calls);
 }
 
+TEST_CASE_METHOD(Bench, "hits from many threads at once are all counted") {
+  constexpr std::size_t each = 50'000;
+  get(source);
+  std::array<std::future<void>, 4> threads;
+  for (auto& thread : threads) {
+    thread = std::async(std::launch::async, [&] {
+      for (std::size_t i = 0; i < each; ++i) get(source);
+    });
+  }
+  for (auto& thread : threads) thread.get();
+  CHECK(kernels.counters().memory_hits == threads.size() * each);
+}
+
 TEST_CASE_METHOD(Bench, "a launch with wrong arguments or shape is refused, and the scope can go on") {
   const Kernel kernel = get(source);
   sluice::ScopedContext ctx{runtime};
@@ -143,6 +156,7 @@ TEST_CASE_METHOD(Bench, "an uncached source is compiled and loaded for every req
 
 TEST_CASE_METHOD(Bench, "requests in the background give futures, share compiles and carry errors") {
   std::vector<sluice::Future<Kernel>> futures;
+  futures.reserve(6);
   for (int i = 0; i < 6; ++i)
     futures.push_back(kernels.get_async(0, KernelSource{answer_kernel(std::to_string(i % 3))}, "answer"));
   for (std::size_t i = 0; i < futures.size(); ++i) CHECK(answer(futures[i].get()) == static_cast<int>(i % 3));
@@ -157,6 +171,7 @@ TEST_CASE_METHOD(Bench, "threads get the right kernels from a cache that keeps e
                            KernelSource{answer_kernel("2")}};
   KernelCache small{runtime, {.stores = stored_in(cache.path()).stores, .max_programs = 2}};
   std::vector<std::future<bool>> threads;
+  threads.reserve(4);
   for (std::size_t thread = 0; thread < 4; ++thread) {
     threads.push_back(std::async(std::launch::async, [&, thread] {
       for (std::size_t i = thread; i < thread + 12; ++i) {

@@ -116,6 +116,7 @@ TEST_CASE_METHOD(Cache, "sixteen processes of four threads share a cold cache, p
   std::vector<KernelSource> sources{source};
   for (const char* value : {"1", "2", "3"}) sources.emplace_back(answer_kernel(value));
   std::vector<std::string> images;
+  images.reserve(sources.size());
   for (const KernelSource& each : sources) images.push_back(compile_with({.stores = {}}, each).code->image);
 
   const pid_t stopped = start_writer(SIGSTOP);
@@ -131,6 +132,7 @@ TEST_CASE_METHOD(Cache, "sixteen processes of four threads share a cold cache, p
         return code->image == images[which] && code->lowered_name("answer") == "_Z6answerPi";
       };
       std::vector<std::future<bool>> threads;
+      threads.reserve(4);
       for (std::size_t thread = 0; thread < 4; ++thread) {
         threads.push_back(std::async(std::launch::async,
                                      [&, thread] { return gets(0) && gets((process + (thread / 2)) % 4); }));

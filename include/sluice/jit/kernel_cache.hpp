@@ -47,7 +47,6 @@ class SLUICE_API KernelCache {
 
  private:
   class State;
-  class Request;
 
   std::shared_ptr<State> state_;
   ThreadPool compilers_;
