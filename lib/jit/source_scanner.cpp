@@ -104,8 +104,10 @@ class Scanner {
   }
 
   void skip_number() {
+    // Here the compiler may take an apostrophe for a quote.
+    const bool doubtful = in_line_marker_ || static_cast<unsigned char>(previous_) >= 0x80;
     while (is_word(peek()) || peek() == '.' || (peek() == '\'' && is_word(peek_next()))) {
-      if (peek() == '\'' && in_line_marker_) give_up("a digit separator in a line number");
+      if (peek() == '\'' && doubtful) give_up("a digit separator in an odd place");
       if (is_one_of(peek(), "eEpP") && is_one_of(peek_next(), "+-")) advance();
       advance();
     }
@@ -125,6 +127,8 @@ class Scanner {
 
   void read_word() {
     for (word_.clear(); is_word(peek()); advance()) word_ += peek();
+    // Whether '$' is a letter decides where a literal after it begins.
+    if (is_one_of(peek(), "'\".+-") && is_one_of('$', word_)) give_up("a '$' joined to a literal");
   }
 
   void read_identifier() {

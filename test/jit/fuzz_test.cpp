@@ -120,8 +120,8 @@ TEST_CASE("the include scanner survives any text, and points only at header name
 }
 
 TEST_CASE("text that only looks like a comment or a raw string does not hide an include") {
-  for (const std::string start :
-       {"#1'0/*", "#warning 1e+R\"(", "\"a\"R\"(", "# R\"(\n/*)\"", "#error don't /*", "// \\ "}) {
+  for (const std::string start : {"#1'0/*", "#warning 1e+R\"(", "\"a\"R\"(", "# R\"(\n/*)\"", "$1'a /*\n*/*",
+                                  "é1'a /*", "#error don't /*", "// \\ "}) {
     const sluice::jit::ScanResult scan = sluice::jit::scan_source(start + "\n#include \"probe.h\"\n*/)\"\n");
     CAPTURE(start);
     CHECK((scan.references.size() == 1 || !scan.untracked.empty()));
