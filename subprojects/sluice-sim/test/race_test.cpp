@@ -136,11 +136,14 @@ TEST_CASE_METHOD(TwoStreams, "What only looks like ordering leaves a race") {
 }
 
 TEST_CASE_METHOD(TwoStreams, "A destroyed stream's work still races with that of the next stream made") {
+  const sluice_sim::ScopedReset reset;
+  sluice_sim::set_hidden_synchronization();
   for (int i = 0; i < 2; ++i) {
     cudaStream_t stream = nullptr;
     ok(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
     fill(stream, data, 16, i);
     ok(cudaStreamDestroy(stream));
+    ok(cudaFreeHost(nullptr));  // Runs the work without telling the host.
   }
   ok(cudaDeviceSynchronize());
   CHECK(findings() == "race");
