@@ -37,6 +37,7 @@ foreach folder, wanted : {
   'memory': true,
   'runtime': true,
   'pipeline': true,
+  'observe': true,
   'fft': with_fft,
   'jit': with_jit,
   'kernels': true,
