@@ -1,6 +1,6 @@
 # Every ```cpp block of README.md and docs/*.md must be in an example or in one of these files, which are
 # compiled and never run. White space is ignored, and a file may have more where the block has an empty line.
-docs_sources = files('kernel_cache.cpp', 'pipelines.cpp', 'scopes.cpp')
+docs_sources = files('kernel_cache.cpp', 'observing.cpp', 'pipelines.cpp', 'scopes.cpp')
 docs_device_sources = []
 # These need cuFFT's header to compile.
 docs_fft_sources = files('fft.cpp')

@@ -173,7 +173,7 @@ TEST_CASE("synchronizing blames neither an earlier scope nor one nested in the f
   sluice_sim::take_findings();
 }
 
-TEST_CASE("synchronizing does not deadlock a scope that waits for another thread's") {
+TEST_CASE("synchronizing does not deadlock a scope that waits for another thread's", "[.][stress]") {
   const Reports reports;
   Runtime runtime{{.observe = {.synchronize = true}}};
   const auto outer = runtime.enqueue({.name = "outer"}, [&](Context& ctx) {

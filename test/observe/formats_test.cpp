@@ -1,5 +1,7 @@
 // What Sluice writes is read back by other programs' parsers: jq and Graphviz.
 #include <algorithm>
+#include <array>
+#include <csignal>
 #include <filesystem>
 #include <fstream>
 #include <sstream>
@@ -97,6 +99,23 @@ TEST_CASE("a trace that cannot be written is refused at once") {
     CHECK(kind_of(open) == ErrorKind::io);
     CHECK(contains(message_of(open), "cannot write the trace '" + path + "': No "));
   }
+}
+
+TEST_CASE("a trace that breaks halfway is reported once and fails nobody") {
+  std::array<int, 2> ends{};
+  REQUIRE(pipe(ends.data()) == 0);
+  const auto on_broken_pipe = std::signal(SIGPIPE, SIG_IGN);
+  const Reports reports;
+  sluice::Runtime runtime{{.observe = {.trace = fmt::format("/proc/self/fd/{}", ends[1])}}};
+  for (const int end : ends) close(end);
+  for (int round = 0; round < 2; ++round) {
+    CHECK(run_frames(runtime, diamond(), 2) == 0);
+    runtime.drain();
+  }
+  runtime.close();
+  static_cast<void>(std::signal(SIGPIPE, on_broken_pipe));
+  CHECK(contains(reports.text(), "cannot write the trace"));
+  CHECK(std::ranges::count(reports.text(), '\n') == 1);
 }
 
 TEST_CASE("any name stays text in a trace and in the summary") {

@@ -6,4 +6,5 @@ catch2_tests += {
   'dependencies': [support_dep, dependency('dl')],
   'env': {'SLUICE_NVTX_TOOL': nvtx_tool.full_path()},
   'depends': [nvtx_tool],
+  'stress': true,
 }

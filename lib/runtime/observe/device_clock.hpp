@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <mutex>
 #include <vector>
@@ -20,6 +21,8 @@ class DeviceClock {
     Instant recorded;
   };
 
+  /// Ties the clocks together, the first time. That takes a few milliseconds at most.
+  void calibrate();
   /// Appends a stamp, which stays in `stamps` even if the record fails.
   void stamp(cudaStream_t stream, std::vector<Stamp>& stamps);
   /// When the device reached each of `stamps`, all of which it has. It may keep an event and leave another.
@@ -30,6 +33,7 @@ class DeviceClock {
   void destroy_events();
 
  private:
+  std::atomic<bool> calibrated_{false};
   std::mutex mutex_;
   std::vector<cudaEvent_t> idle_;
   cudaEvent_t anchor_ = nullptr;

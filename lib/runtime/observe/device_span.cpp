@@ -21,6 +21,7 @@ void DeviceSpan::stamp() noexcept {
   if (!std::exchange(intact_, false)) return;
   observer_.attempt_on(track_.device, [&] {
     if (track_.foreign && is_capturing(stream_)) return;  // The event would become part of the graph.
+    if (span_) clock_.calibrate();
     clock_.stamp(stream_, stamps_);
     intact_ = true;
   });

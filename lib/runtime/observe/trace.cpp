@@ -111,7 +111,11 @@ void Trace::add_device(const Span& span, Track track, std::span<const Interval> 
   Instant& busy_until = open_track(track);
   std::vector<Point> points;
   for (Interval stretch : stretches) {
-    // Scopes that share a stream interleave, but a viewer drops slices that overlap.
+    // Scopes that share a stream interleave, but a viewer drops slices that overlap. And an input may have
+    // been placed by a rougher fit of the device's clock.
+    for (const Span::Input& input : span.inputs) {
+      if (input.stretch == points.size()) stretch.begin = std::max(stretch.begin, input.source->device_end);
+    }
     constexpr std::chrono::nanoseconds least{2};
     stretch.begin = std::max(stretch.begin, busy_until);
     busy_until = stretch.end = std::max(stretch.end, stretch.begin + least);
@@ -128,6 +132,7 @@ void Trace::add_device(const Span& span, Track track, std::span<const Interval> 
     }
   }
   span.source->device = points.back();
+  span.source->device_end = busy_until;
   for (const Point to : std::exchange(span.source->early_readers, {})) arrow("input", points.back(), to);
   write_if_full();
 }

@@ -49,6 +49,7 @@ struct Span {
     Point host{};
     bool on_device = false;
     std::optional<Point> device{};
+    Instant device_end{};
     std::vector<Point> early_readers{};  ///< Those whose work was seen to end before its own.
   };
 
