@@ -1,7 +1,10 @@
 // Searches signals for known waveforms. The graph is in search/search.cu; this file feeds it and reports.
+#include <cerrno>
 #include <cstdio>
 #include <exception>
+#include <fstream>
 #include <optional>
+#include <system_error>
 #include <utility>
 #include <vector>
 
@@ -17,18 +20,25 @@
 namespace matched_filter {
 namespace {
 
+void save_graph(const sluice::Graph& graph, const std::filesystem::path& path) {
+  if (std::ofstream file{path}; !(file << graph.graphviz() << std::flush)) {
+    throw std::system_error{errno, std::generic_category(), "cannot write the graph " + path.string()};
+  }
+}
+
 /// Whether every signal was searched.
 bool run(const Options& options) {
   const Inputs inputs =
       options.rate ? open_inputs(*options.rate, options.templates, options.signals) : make_up_inputs();
 
-  sluice::Runtime runtime;
+  sluice::Runtime runtime{{.observe = {.profile = options.profile, .trace = options.trace.value_or("")}}};
   if (runtime.devices().empty())
     throw std::runtime_error{"there is no GPU to use: " + runtime.why_no_devices()};
   sluice::FftPlanPool plans{runtime};
   sluice::KernelCache cache{runtime};
   Search search = make_search(runtime, plans, cache, inputs.templates,
                               {.rate = inputs.rate, .keep_series = options.plot.has_value()});
+  if (options.graph) save_graph(search.graph, *options.graph);
   sluice::Pipeline<Signal> pipeline{runtime, std::move(search.graph)};
 
   Report report{inputs, options.csv};
@@ -62,6 +72,7 @@ bool run(const Options& options) {
 
   pipeline.run(source, sink);
   report.finish(runtime.pools(), cache.counters());
+  if (options.profile) std::fputs(('\n' + runtime.summary()).c_str(), options.csv ? stderr : stdout);
   if (options.plot) plot.save(*options.plot);
   return report.failures() == 0;
 }

@@ -9,7 +9,7 @@
 namespace matched_filter {
 
 const char* const usage =
-    R"(Usage: matched_filter [--rate HZ --templates T.npy... --signals S.npy...] [--csv] [--plot FILE.svg]
+    R"(Usage: matched_filter [--rate HZ --templates T.npy... --signals S.npy...] [OPTION...]
 
 Finds where each template best matches each signal. With no files, it hides chirps in noise and finds them.
 
@@ -18,6 +18,9 @@ Finds where each template best matches each signal. With no files, it hides chir
   --signals S.npy...    Arrays of shape (N,), at least 4 s long. All files hold float32 or float64.
   --csv                 Print signal,template,sample,snr instead of a table.
   --plot FILE.svg       Also draw the signal-to-noise ratio over time.
+  --graph FILE.dot      Also write the pipeline's graph, for Graphviz.
+  --trace FILE.json     Also write a timeline of the run, for Perfetto.
+  --profile             Also print each producer's time and memory, and the pools' hit rates.
   --help                Print this.
 
 The exit status is 1 if any file could not be used, and 2 for a mistake in the options.
@@ -53,14 +56,22 @@ void apply(Options& options, std::string_view flag, const Values& values) {
     options.plot = only(flag, values, options.plot.has_value());
     // So that a forgotten name cannot cost a data file.
     if (options.plot->extension() != ".svg") throw UsageError{"--plot takes a file name that ends in .svg"};
+  } else if (flag == "--trace" || flag == "--graph") {
+    auto& path = flag == "--trace" ? options.trace : options.graph;
+    path = only(flag, values, path.has_value());
+    if (path->empty() || path->extension() == ".npy") {
+      throw UsageError{fmt::format("{} takes the name of a file to write, not '{}'", flag, path->string())};
+    }
   } else if (flag == "--templates" || flag == "--signals") {
     if (values.empty()) throw UsageError{fmt::format("{} takes at least one file", flag)};
     Paths& paths = flag == "--signals" ? options.signals : options.templates;
     paths.insert(paths.end(), values.begin(), values.end());
-  } else if (flag == "--csv" || flag == "--help" || flag == "-h") {
+  } else if (flag == "--csv" || flag == "--profile" || flag == "--help" || flag == "-h") {
     if (!values.empty())
       throw UsageError{fmt::format("{} takes no value, but got '{}'", flag, values.front())};
-    (flag == "--csv" ? options.csv : options.help) = true;
+    options.csv |= flag == "--csv";
+    options.profile |= flag == "--profile";
+    options.help |= flag == "--help" || flag == "-h";
   } else {
     throw UsageError{fmt::format("'{}' is not an option", flag)};
   }

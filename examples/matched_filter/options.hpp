@@ -17,6 +17,9 @@ struct Options {
   Paths templates;
   Paths signals;
   std::optional<std::filesystem::path> plot;
+  std::optional<std::filesystem::path> graph;
+  std::optional<std::filesystem::path> trace;
+  bool profile = false;
   bool csv = false;
   bool help = false;
 };
