@@ -1,5 +1,6 @@
 if with_fft and with_jit
   subdir('matched_filter')
+  subdir('mpi')
 endif
 if with_fft
   subdir('spectrometer')

@@ -43,6 +43,7 @@ foreach folder, wanted : {
   'kernels': true,
   'tools': with_jit,
   'examples': with_examples,
+  'mpi': with_examples,
   'docs': with_fft and with_jit and with_simulator,
   'conformance': true,
   'consumer': true,
