@@ -69,7 +69,7 @@ class Collector {
 
     result_.names = std::move(options.names);
     std::ranges::sort(result_.names);
-    result_.names.erase(std::ranges::unique(result_.names).begin(), result_.names.end());
+    result_.names.erase(std::unique(result_.names.begin(), result_.names.end()), result_.names.end());
   }
 
   Snapshot finish() && {
