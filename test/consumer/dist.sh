@@ -12,6 +12,6 @@ rm -rf sluice build
 
 # Lend it what has been downloaded already.
 [[ ! -d $SOURCE/.deps ]] || ln -s "$SOURCE/.deps" unpacked/.deps
-SLUICE_MESON_OPTIONS='-Doptimization=1 -Dtests=disabled' unpacked/dev demo >output
+SLUICE_MESON_OPTIONS="${SLUICE_MESON_OPTIONS-} -Dtests=disabled" unpacked/dev demo >output
 [[ -s output ]] || fail "the demo printed nothing"
 cat output

@@ -13,11 +13,13 @@ revision = head
 
 [provide]
 dependency_names = sluice, sluice-fft, sluice-jit
+program_names = sluice-sim
 END
 meson setup build project --force-fallback-for=sluice --buildtype=plain
 meson compile -C build -j "$(nproc)"
-[[ $(meson introspect --tests build) == '[]' ]] || fail "the subproject brought its tests along"
+[[ $(meson test -C build --no-rebuild --list | wc -l) == 1 ]] || fail "the subproject brought its tests along"
 
+meson test -C build --no-rebuild --print-errorlogs
 PATH=$(dirname "$(find build -type f -name sluice-sim)"):$PATH
 check_consumer build/with-cpp
 check_consumer build/with-cuda

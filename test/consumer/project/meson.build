@@ -2,7 +2,9 @@ project('consumer', 'cpp', 'cuda', default_options: ['cpp_std=c++20'])
 
 sluice = [dependency('sluice'), dependency('sluice-fft'), dependency('sluice-jit')]
 
-executable('with-cpp', 'consumer.cpp', dependencies: sluice)
+with_cpp = executable('with-cpp', 'consumer.cpp', dependencies: sluice)
+test('simulated', find_program('sluice-sim'), args: ['--', with_cpp])
+
 executable(
   'with-cuda',
   configure_file(input: 'consumer.cpp', output: 'consumer.cu', copy: true),
