@@ -2,8 +2,10 @@
 # from templates because what Meson generates names -lcudart without its folder and has flags that nvcc
 # refuses. Each finds the prefix from its own place, so an installed tree can be moved.
 
+with_device_headers = declare_dependency(dependencies: sluice_dep, include_directories: '../kernels/include')
+
 # `links` are the libraries that a user must always link, and `private` those needed by the static one.
-parts = {'sluice': {'name': 'sluice', 'dep': sluice_dep, 'links': ['cudart'], 'private': ['fmt']}}
+parts = {'sluice': {'name': 'sluice', 'dep': with_device_headers, 'links': ['cudart'], 'private': ['fmt']}}
 left_out = []
 if is_variable('sluice_fft_dep')
   parts += {'fft': {'name': 'sluice-fft', 'dep': sluice_fft_dep, 'links': ['cufft'], 'private': [],

@@ -31,15 +31,16 @@ configure() {
 
 set_up() {
   # Meson remembers where the checkout and the tools were, so a change of those needs a fresh folder.
-  local toolchain again=()
+  local toolchain options again=()
   toolchain="$root $(command -v meson nvcc) ${CXX-} ${LDFLAGS-}"
   [[ $(cat "$build/dev-toolchain" 2>/dev/null) == "$toolchain" ]] || rm -rf "$build"
-  [[ $(cat "$build/dev-options" 2>/dev/null) != "$*" ]] || return 0
+  options="$*$(optional_parts)"
+  [[ $(cat "$build/dev-options" 2>/dev/null) != "$options" ]] || return 0
   [[ ! -d $build ]] || again=(--reconfigure)
   say "configuring $build"
   quietly meson setup "${again[@]}" "$@" "$build" "$root" || die "Meson could not configure the build"
   echo "$toolchain" >"$build/dev-toolchain"
-  echo "$*" >"$build/dev-options"
+  echo "$options" >"$build/dev-options"
 }
 
 # Compiles only the device code that this machine can run: PTX, and a cubin for each of its GPUs.

@@ -143,6 +143,24 @@ need_catch2() {
 need_bench_tools() {
   need valgrind 'valgrind valgrind' have valgrind
   want libtbb-dev '' pkg-config --exists tbb || say "oneTBB is not installed, so it is not measured"
+  want '' taskflow=4 have_taskflow || say "Taskflow is not installed, so it is not measured"
+}
+
+have_taskflow() { [[ -f $deps/libs/include/taskflow/taskflow.hpp || -f /usr/include/taskflow/taskflow.hpp ]]; }
+
+# Without these, some examples and benchmarks are not built and some tests are skipped.
+want_optional_parts() {
+  need_bench_tools
+  { want libopenmpi-dev '' have mpicxx && want openmpi-bin '' have mpiexec; } || say "there is no MPI for its example"
+  want graphviz 'graphviz dot' have dot || say "there is no Graphviz to check graphs with"
+  want jq 'jq jq' have jq || say "there is no jq to check traces with"
+}
+
+# Prints what is there of those that Meson looks for.
+optional_parts() {
+  if pkg-config --exists tbb; then echo tbb; fi
+  if have_taskflow; then echo taskflow; fi
+  if have mpicxx; then echo mpi; fi
 }
 
 # Each major version formats and warns a little differently.

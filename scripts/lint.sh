@@ -9,14 +9,14 @@ project_files() {
 # clang-tidy borrows a neighbour's command for them, and the extra arguments supply what that may lack.
 tidy() {
   local extra=(-std=c++20 -Wno-unknown-warning-option -Wno-pragma-once-outside-header "-I$root/include" "-I$root/test")
-  local output language=()
+  local output
   case $1 in
     *.cu | *.cuh)
-      language=(--extra-arg-before=-xcuda)
-      extra+=(--cuda-host-only -nocudalib "--cuda-path=${cuda_root:?}" -Wno-unknown-cuda-version)
+      extra+=(-xcuda --cuda-host-only -nocudalib "--cuda-path=${cuda_root:?}" -Wno-unknown-cuda-version)
+      extra+=("-I$root/kernels/include" -isystem"$cuda_root"/{,targets/"$(uname -m)"-linux/}include/cccl)
       ;;
   esac
-  output=$(clang-tidy -p "${build:?}" --quiet "${language[@]}" "${extra[@]/#/--extra-arg=}" "$1" 2>&1) && return
+  output=$(clang-tidy -p "${build:?}" --quiet "${extra[@]/#/--extra-arg=}" "$1" 2>&1) && return
   grep -v ' generated\( when compiling for host\)\?\.$' <<<"$output"
   return 1
 }
@@ -48,6 +48,7 @@ dev_lint() {
   ((${#scripts[@]} == 0)) || shellcheck --external-sources --source-path=SCRIPTDIR "${scripts[@]}" || status=1
   ((${#formatted[@]} == 0)) || clang-format --dry-run --Werror "${formatted[@]}" || status=1
   if ((${#tidied[@]})); then
+    (($#)) || exclusively want_optional_parts
     configure_for_this_machine -Dtests=enabled
     compile build.ninja
     cuda_root=$(dirname "$(dirname "$(command -v nvcc)")")

@@ -23,6 +23,8 @@ if test_on == 'auto'
   test_on = run_command(files('../scripts/has-gpu'), check: false).returncode() == 0 ? 'gpu' : 'simulator'
 endif
 
+# Optimising Catch2's macros takes longer than running the tests does.
+test_options = get_option('optimization') == '2' ? ['optimization=0'] : []
 test_cuda_args = sluice_cuda_args + ['-I' + meson.current_source_dir()]
 test_dep = declare_dependency(
   include_directories: '.',
@@ -64,7 +66,12 @@ foreach entry : catch2_tests
   programs += {entry['program']: merged}
 endforeach
 foreach name, entry : programs
-  program = executable('test-' + name, entry['sources'], dependencies: [test_dep, entry['dependencies']])
+  program = executable(
+    'test-' + name,
+    entry['sources'],
+    dependencies: [test_dep, entry['dependencies']],
+    override_options: test_options,
+  )
   device_tests += entry + {'name': name, 'program': program}
 endforeach
 

@@ -6,8 +6,13 @@ source "$(dirname "$0")/common.sh"
 install_and_move
 
 read -ra sluice_flags <<<"$(pkg-config --cflags sluice)"
-mapfile -t headers < <(cd "$prefix/include" && find sluice -name '*.hpp' | sort)
+mapfile -t headers < <(cd "$prefix/include" && find sluice -name '*.hpp' -o -name '*.cuh' | sort)
 ((${#headers[@]})) || fail "no header was installed"
+
+# A .cuh header holds device code, and is for nvcc alone.
+include() {
+  printf '#include <%s>\n' "$@" | sed 's/.*\.cuh>$/#ifdef __CUDACC__\n&\n#endif/'
+}
 
 # compile FLAGS... tries unit.cpp with each compiler. clang++ is optional.
 compile() {
@@ -21,7 +26,7 @@ compile() {
 
 if [[ $1 == alone ]]; then
   for header in "${headers[@]}"; do
-    echo "#include <$header>" >unit.cpp
+    include "$header" >unit.cpp
     compile || fail "$header does not compile alone"
     ! grep -E '/fmt/[a-z-]+\.h' unit.d || fail "$header includes fmt"
   done
@@ -36,6 +41,6 @@ else
 std::string greeting() { return fmt::format("{}", 1); }
 #endif
 END
-  printf '#include <%s>\n' "${headers[@]}" >>unit.cpp
+  include "${headers[@]}" >>unit.cpp
   compile "${fmt_flags[@]}" || fail "the headers do not compile together beside fmt"
 fi

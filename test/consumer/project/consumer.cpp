@@ -13,6 +13,10 @@
 #include <sluice/jit.hpp>
 #include <sluice/sluice.hpp>
 
+#ifdef __CUDACC__
+#include <sluice/kernels/reduce.cuh>
+#endif
+
 namespace {
 
 struct Job {
