@@ -2,33 +2,32 @@
 
 #include <algorithm>
 
-#include <sluice/core/error.hpp>
 #include <sluice/core/process.hpp>
 
 namespace sluice::fft {
 
-void PlanUse::unreferenced() noexcept {
-  if (cuda_allowed()) slot_->rack->finish(*this);
-}
-
 PlanRack::PlanRack(RuntimeLink runtime, const FftPoolOptions& options)
-    : runtime_{std::move(runtime)}, options_{options} {
-  const std::vector<int>& devices = runtime_.devices();
-  if (!devices.empty()) shelves_.resize(static_cast<std::size_t>(std::ranges::max(devices)) + 1);
-}
+    : runtime_{std::move(runtime)}, options_{options} {}
 
 PlanRack::~PlanRack() { free_spare_uses(); }
 
-inline Slot* PlanRack::find(int device, const FftShape& shape, std::uint64_t stream) const noexcept {
-  if (static_cast<std::size_t>(device) >= shelves_.size()) return nullptr;
-  const Shelves& shelves = shelves_[static_cast<std::size_t>(device)];
-  const auto shelf = shelves.find(shape);
-  if (shelf == shelves.end()) return nullptr;
+// Only sizes are hashed, since most shapes differ in them. Any shapes and devices may share a shelf.
+inline PlanRack::Shelf& PlanRack::shelf_for(const FftShape& shape) noexcept {
+  constexpr std::uint64_t golden_ratio = 0x9E3779B97F4A7C15;
+  const auto mix = [](std::uint64_t hash, std::uint64_t size) { return (hash + size) * golden_ratio; };
+  return shelves_[mix(mix(mix(0, shape.batch), shape.extents[1]), shape.extents[0]) >> (64 - shelf_bits)];
+}
+
+[[gnu::always_inline]] inline Slot* PlanRack::find(Context& ctx, const FftShape& shape,
+                                                   std::uint64_t stream) {
   Slot* idle = nullptr;
-  for (Slot* slot : shelf->second) {
+  for (Slot* slot : shelf_for(shape)) {
     // The stream itself orders this execution after the earlier ones.
-    if (slot->stream == stream && !slot->leased.load(std::memory_order_acquire)) return slot;
-    if (slot->uses == 0) idle = slot;
+    const bool in_order = slot->stream == stream && !slot->leased.load(std::memory_order_acquire);
+    if (!in_order && (slot->uses > 0 || idle != nullptr)) continue;
+    if (slot->plan.shape() != shape) continue;
+    if (in_order) return slot;
+    if (slot->plan.device() == ctx.device()) idle = slot;
   }
   return idle;
 }
@@ -47,13 +46,12 @@ inline PlanUse& PlanRack::begin_use(Slot& slot, std::uint64_t stream) noexcept {
 }
 
 PlanUse& PlanRack::lend(Context& ctx, const FftShape& shape, std::uint64_t stream) {
-  const int device = ctx.device();
   {
     const std::scoped_lock lock{mutex_};
-    if (Slot* const slot = find(device, shape, stream)) {
+    if (Slot* const slot = find(ctx, shape, stream)) {
       stock_use();
       if (slot->uses == 0) {
-        busy_.splice(busy_.end(), idle_, slot->position);
+        --idle_plans_;
         idle_bytes_ -= slot->plan.bytes();
       }
       ++hits_;
@@ -63,52 +61,66 @@ PlanUse& PlanRack::lend(Context& ctx, const FftShape& shape, std::uint64_t strea
   return lend_new(ctx, shape, stream);
 }
 
-PlanUse& PlanRack::lend_new(Context& ctx, const FftShape& shape, std::uint64_t stream) {
-  const int device = ctx.device();
-  if (std::ranges::count(runtime_.devices(), device) == 0) {
-    throw Error{ErrorKind::wrong_device, "the FFT plan pool's runtime does not use this scope's device"};
-  }
-  std::list<Slot> made;
+[[gnu::noinline]] PlanUse& PlanRack::lend_new(Context& ctx, const FftShape& shape, std::uint64_t stream) {
+  Slots made;
   Slot& slot = made.emplace_back(shared_from_this(), runtime_, ctx, shape);
-  slot.position = made.begin();
 
   const std::scoped_lock lock{mutex_};
   stock_use();
-  shelves_[static_cast<std::size_t>(device)][shape].push_back(&slot);
-  busy_.splice(busy_.end(), made);
+  shelf_for(shape).push_back(&slot);
+  slots_.splice(slots_.end(), made);
   ++misses_;
   return begin_use(slot, stream);
 }
 
-void PlanRack::finish(PlanUse& use) noexcept {
+inline bool PlanRack::over_bounds() const noexcept {
+  return idle_plans_ > options_.max_idle_plans || idle_bytes_ > options_.max_idle_bytes;
+}
+
+// An oversized plan must not push the others out on its way. After a fault, nothing is known to have ended.
+inline bool PlanRack::worth_keeping(const Slot& slot) const noexcept {
+  return !closed_ && slot.plan.bytes() <= options_.max_idle_bytes && !runtime_.faulted();
+}
+
+inline void PlanRack::finish(PlanUse& use) noexcept {
   Slot& slot = use.slot();
   std::unique_lock lock{mutex_};
   use.next_spare = std::exchange(spare_uses_, &use);
   if (--slot.uses > 0) return;
-  idle_.splice(idle_.end(), busy_, slot.position);
+  slot.idle_since = ++clock_;
+  ++idle_plans_;
   idle_bytes_ += slot.plan.bytes();
-  // An oversized plan must not push the others out on its way. After a fault, nothing is known to have ended.
-  if (closed_ || slot.plan.bytes() > options_.max_idle_bytes || runtime_.faulted()) condemn(slot);
-  while (idle_.size() > options_.max_idle_plans || idle_bytes_ > options_.max_idle_bytes) {
-    condemn(idle_.front());
-  }
-  if (!condemned_.empty()) post_sweep(lock);
+  if (over_bounds() || !worth_keeping(slot)) evict(slot, lock);
 }
 
-void PlanRack::condemn(Slot& slot) noexcept {
-  Shelves& shelves = shelves_[static_cast<std::size_t>(slot.plan.device())];
-  const auto shelf = shelves.find(slot.plan.shape());
-  std::erase(shelf->second, &slot);
-  if (shelf->second.empty()) shelves.erase(shelf);
-  idle_bytes_ -= slot.plan.bytes();
-  condemned_.splice(condemned_.end(), idle_, slot.position);
+void PlanUse::unreferenced() noexcept {
+  if (cuda_allowed()) slot_->rack->finish(*this);
+}
+
+// Searching is far cheaper than the planning that led here, and spares each lease the upkeep of an order.
+[[gnu::noinline]] void PlanRack::evict(const Slot& newest, std::unique_lock<BriefMutex>& lock) noexcept {
+  if (!worth_keeping(newest)) {
+    condemn(std::ranges::find_if(slots_, [&](const Slot& slot) { return &slot == &newest; }));
+  }
+  const auto age = [](const Slot& slot) { return std::pair{slot.uses > 0, slot.idle_since}; };
+  while (over_bounds()) condemn(std::ranges::min_element(slots_, {}, age));
+  post_sweep(lock);
+}
+
+void PlanRack::condemn(Slots::iterator slot) noexcept {
+  std::erase(shelf_for(slot->plan.shape()), &*slot);
+  --idle_plans_;
+  idle_bytes_ -= slot->plan.bytes();
+  condemned_.splice(condemned_.end(), slots_, slot);
 }
 
 void PlanRack::condemn_idle() noexcept {
-  while (!idle_.empty()) condemn(idle_.front());
+  for (auto next = slots_.begin(); next != slots_.end();) {
+    if (const auto slot = next++; slot->uses == 0) condemn(slot);
+  }
 }
 
-void PlanRack::post_sweep(std::unique_lock<std::mutex>& lock) noexcept {
+void PlanRack::post_sweep(std::unique_lock<BriefMutex>& lock) noexcept {
   if (sweeper_) return;
   // The copy is for this call, which the sweep may outrun.
   const std::shared_ptr<PlanRack> self = sweeper_ = shared_from_this();
@@ -119,7 +131,7 @@ void PlanRack::post_sweep(std::unique_lock<std::mutex>& lock) noexcept {
 void PlanRack::run() noexcept {
   if (!cuda_allowed()) return;
   std::shared_ptr<PlanRack> self;
-  std::list<Slot> destroyed;
+  Slots destroyed;
   const std::scoped_lock lock{mutex_};
   self.swap(sweeper_);
   destroyed.swap(condemned_);
@@ -133,7 +145,7 @@ void PlanRack::abandon() noexcept {
 }
 
 void PlanRack::trim() {
-  std::list<Slot> destroyed;
+  Slots destroyed;
   const std::scoped_lock lock{mutex_};
   condemn_idle();
   destroyed.swap(condemned_);
@@ -157,10 +169,10 @@ PoolStats PlanRack::stats() const {
   const std::scoped_lock lock{mutex_};
   stats.hits = hits_;
   stats.misses = misses_;
-  stats.in_use = busy_.size();
-  stats.idle = idle_.size();
+  stats.in_use = slots_.size() - idle_plans_;
+  stats.idle = idle_plans_;
   stats.bytes_idle = idle_bytes_;
-  for (const Slot& slot : busy_) stats.bytes_in_use += slot.plan.bytes();
+  for (const Slot& slot : slots_) stats.bytes_in_use += slot.uses > 0 ? slot.plan.bytes() : 0;
   return stats;
 }
 

@@ -1,17 +1,18 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <list>
 #include <memory>
 #include <mutex>
-#include <unordered_map>
 #include <utility>
 #include <vector>
 
 #include <sluice/fft/fft_plan_pool.hpp>
 
+#include "brief_mutex.hpp"
 #include "plan.hpp"
 
 namespace sluice::fft {
@@ -23,7 +24,7 @@ struct Slot {
 
   std::shared_ptr<PlanRack> rack;  ///< Queued work may outlive the pool.
   Plan plan;
-  std::list<Slot>::iterator position;
+  std::uint64_t idle_since = 0;
   std::size_t uses = 0;      ///< Leases whose scope's work has yet to end. It is idle at 0.
   std::uint64_t stream = 0;  ///< The id of the one stream that they are all on.
   std::atomic<bool> leased{false};
@@ -67,8 +68,6 @@ class PlanRack final : public Resource, public std::enable_shared_from_this<Plan
 
   /// A plan that `stream` may execute now, made if need be. The caller must call `end_lease`.
   [[nodiscard]] PlanUse& lend(Context& ctx, const FftShape& shape, std::uint64_t stream);
-  /// The lease is over, and so is the work of its scope. Never blocks.
-  void finish(PlanUse& use) noexcept;
   /// As `close`, but leaves the destroying to a thread that may block.
   void abandon() noexcept;
 
@@ -78,34 +77,38 @@ class PlanRack final : public Resource, public std::enable_shared_from_this<Plan
   void close() override;
 
  private:
-  /// Sizes are what most shapes differ in; equality settles the rest.
-  struct SizeHash {
-    std::size_t operator()(const FftShape& shape) const noexcept {
-      return static_cast<std::size_t>(shape.extents[0]) * 65599 + static_cast<std::size_t>(shape.extents[1]) +
-             shape.batch * 257;
-    }
-  };
-  using Shelves = std::unordered_map<FftShape, std::vector<Slot*>, SizeHash>;
+  friend class PlanUse;
 
+  using Slots = std::list<Slot>;
+  using Shelf = std::vector<Slot*>;
+  static constexpr unsigned shelf_bits = 8;
+
+  Shelf& shelf_for(const FftShape& shape) noexcept;
   PlanUse& lend_new(Context& ctx, const FftShape& shape, std::uint64_t stream);
-  Slot* find(int device, const FftShape& shape, std::uint64_t stream) const noexcept;
+  Slot* find(Context& ctx, const FftShape& shape, std::uint64_t stream);
   void stock_use();
   PlanUse& begin_use(Slot& slot, std::uint64_t stream) noexcept;
-  void condemn(Slot& slot) noexcept;
+  /// The lease is over, and so is the work of its scope. Never blocks.
+  void finish(PlanUse& use) noexcept;
+  [[nodiscard]] bool over_bounds() const noexcept;
+  [[nodiscard]] bool worth_keeping(const Slot& slot) const noexcept;
+  void evict(const Slot& newest, std::unique_lock<BriefMutex>& lock) noexcept;
+  void condemn(Slots::iterator slot) noexcept;
   void condemn_idle() noexcept;
-  void post_sweep(std::unique_lock<std::mutex>& lock) noexcept;
+  void post_sweep(std::unique_lock<BriefMutex>& lock) noexcept;
   void run() noexcept override;
   void free_spare_uses() noexcept;
 
   const RuntimeLink runtime_;
   const FftPoolOptions options_;
 
-  mutable std::mutex mutex_;
-  std::vector<Shelves> shelves_;  ///< By device id.
-  std::list<Slot> busy_;
-  std::list<Slot> idle_;  ///< Least recently used first.
-  std::list<Slot> condemned_;
+  mutable BriefMutex mutex_;
+  std::array<Shelf, 1U << shelf_bits> shelves_;
+  Slots slots_;
+  Slots condemned_;
+  std::size_t idle_plans_ = 0;
   std::size_t idle_bytes_ = 0;
+  std::uint64_t clock_ = 0;
   std::uint64_t hits_ = 0;
   std::uint64_t misses_ = 0;
   PlanUse* spare_uses_ = nullptr;

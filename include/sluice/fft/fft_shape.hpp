@@ -36,7 +36,7 @@ class SLUICE_API FftExtents {
   }
 
   friend constexpr bool operator==(const FftExtents& a, const FftExtents& b) noexcept {
-    return a[0] == b[0] && a[1] == b[1] && a[2] == b[2] && a.rank_ == b.rank_;
+    return a.rank_ == b.rank_ && (a.rank_ == 0 || (a[0] == b[0] && a[1] == b[1] && a[2] == b[2]));
   }
 
  private:
