@@ -13,8 +13,8 @@
 namespace matched_filter {
 
 /// Interpolates a one-sided spectrum at `count` frequencies that are `spacing` bins apart, and inverts it.
-__global__ void invert_noise(const double* power, std::size_t bins, double spacing, double gain,
-                             double* weights, std::size_t count) {
+static __global__ void invert_noise(const double* power, std::size_t bins, double spacing, double gain,
+                                    double* weights, std::size_t count) {
   const std::size_t last = bins - 1;
   const auto one_sided = [&](std::size_t bin) {
     return bin == 0 || bin == last ? power[bin] : 2 * power[bin];

@@ -20,8 +20,8 @@ struct WeightedPower {
   }
 };
 
-__global__ void divide_by_sigma(const double2* correlation, const double* variances, double* snr,
-                                std::size_t count, std::size_t length) {
+static __global__ void divide_by_sigma(const double2* correlation, const double* variances, double* snr,
+                                       std::size_t count, std::size_t length) {
   for (const std::size_t row : kernels::grid_rows(count)) {
     for (const std::size_t sample : kernels::grid_columns(length)) {
       // At a lag of 0 the merger is at the middle sample.
