@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <deque>
@@ -226,11 +227,19 @@ TEST_CASE_METHOD(Nested,
 }
 
 TEST_CASE_METHOD(Nested, "A chain of 100,000 shared pointers is measured and overwritten") {
+  int dying = 0;
+  int most_dying = 0;
+  const auto destroy = [&](const Node* link) {
+    most_dying = std::max(most_dying, ++dying);
+    delete link;
+    --dying;
+  };
   auto chain = node(9);
-  for (int i = 0; i < great_depth; ++i) chain = std::make_shared<Node>(Node{.next = std::move(chain)});
+  for (int i = 0; i < great_depth; ++i) chain = {new Node{.next = std::move(chain)}, destroy};
   CHECK(device_bytes(chain) == 9);
   sluice::overwrite(chain, node(1));
   CHECK(resident() == 1);
+  CHECK(most_dying == 1);
 }
 
 TEST_CASE_METHOD(Nested, "A value that contains itself 100,000 deep is measured and released") {
