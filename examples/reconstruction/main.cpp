@@ -9,9 +9,8 @@
 
 #include "producers.hpp"
 
+namespace reconstruction {
 namespace {
-
-using namespace reconstruction;
 
 constexpr int frames = 60;
 
@@ -44,9 +43,8 @@ bool is_right(int index, const sluice::Future<sluice::Frame>& frame, sluice::Out
   }
 }
 
-}  // namespace
-
-int main() try {
+/// Gives whether all went as it should.
+bool run() {
   oneapi::tbb::task_arena arena;
   sluice::Runtime runtime{{.executor = std::make_shared<sluice::TbbExecutor>(arena)}};
 
@@ -68,7 +66,14 @@ int main() try {
   pipeline.run(source, sink, sluice::Order::as_completed);
 
   std::cout << right << " of " << frames << " frames are as expected\n";
-  return right == frames ? EXIT_SUCCESS : EXIT_FAILURE;
+  return right == frames;
+}
+
+}  // namespace
+}  // namespace reconstruction
+
+int main() try {
+  return reconstruction::run() ? EXIT_SUCCESS : EXIT_FAILURE;
 } catch (const std::exception& error) {
   std::cerr << "reconstruction: " << error.what() << '\n';
   return EXIT_FAILURE;

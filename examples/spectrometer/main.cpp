@@ -10,9 +10,8 @@
 
 #include "producers.hpp"
 
+namespace spectrometer {
 namespace {
-
-using namespace spectrometer;
 
 constexpr Settings settings;
 constexpr std::size_t integrations = 4;
@@ -79,9 +78,8 @@ class Monitor {
   sluice::Future<std::size_t> drawing_;
 };
 
-}  // namespace
-
-int main() try {
+/// Gives whether all went as it should.
+bool run() {
   sluice::Runtime runtime;
   sluice::FftPlanPool plans{runtime};
 
@@ -119,8 +117,14 @@ int main() try {
             << "the monitor shows a tone in channel " << shown << '\n'
             << streamed_bytes / 1024 << " KiB went through at most " << peak_bytes / 1024
             << " KiB of buffers\n";
-  const bool passed = right == integrations && shown == tone_channel && peak_bytes < streamed_bytes / 8;
-  return passed ? EXIT_SUCCESS : EXIT_FAILURE;
+  return right == integrations && shown == tone_channel && peak_bytes < streamed_bytes / 8;
+}
+
+}  // namespace
+}  // namespace spectrometer
+
+int main() try {
+  return spectrometer::run() ? EXIT_SUCCESS : EXIT_FAILURE;
 } catch (const std::exception& error) {
   std::cerr << "spectrometer: " << error.what() << '\n';
   return EXIT_FAILURE;

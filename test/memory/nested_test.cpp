@@ -75,8 +75,7 @@ struct Value : std::variant<double, std::string, Bytes, std::vector<Value>> {
   using variant::variant;
 };
 
-class Nested {
- protected:
+struct Nested {
   Bytes make(std::size_t size, char fill = 0) {
     sluice::ScopedContext ctx{runtime};
     Bytes bytes = ctx.upload(std::string(size, fill));
@@ -299,7 +298,7 @@ TEST_CASE_METHOD(Nested, "A hook that throws leaves the value as it was") {
 
 TEST_CASE_METHOD(Nested, "A released buffer is not reused while a queued reader has yet to run") {
   const auto value = node(4);
-  const auto product = runtime.enqueue([&](sluice::Context& /*ctx*/) { return value; });
+  const auto product = runtime.enqueue([&](sluice::Context& /*ctx*/) { return std::shared_ptr{value}; });
 
   std::optional<sluice_sim::Hold> hold;
   const auto copy = runtime.enqueue([&](sluice::Context& ctx) {

@@ -86,12 +86,10 @@ template <class T, int Depth>
 constexpr bool plain() {
   if constexpr (!Complete<T>) {
     return true;
-  } else if constexpr (Depth == 0 || Hooked<T> || AnyBuffer<T>) {
+  } else if constexpr (Depth == 0 || Hooked<T> || AnyBuffer<T> || Unique<T> || Shared<T> || Reference<T>) {
     return false;
   } else if constexpr (std::is_pointer_v<T>) {
     return plain<std::remove_cv_t<std::remove_pointer_t<T>>, Depth - 1>();
-  } else if constexpr (Pointer<T>) {
-    return false;
   } else if constexpr (Variant<T>) {
     return all_plain<Depth - 1>(decltype(shape::alternatives(std::declval<T&>())){});
   } else if constexpr (Optional<T>) {
