@@ -1,3 +1,8 @@
+bench_include = include_directories('.')
+if with_simulator and is_variable('matched_filter_dep')
+  subdir('device')
+endif
+
 # The do-nothing runtime wraps malloc, which a sanitizer does too.
 if get_option('b_sanitize') != 'none'
   subdir_done()
@@ -14,18 +19,18 @@ null_cuda = shared_library(
   build_by_default: false,
 )
 
-case_sources = files('cases/graphs.cpp', 'cases/sluice.cpp')
+case_sources = files('cases/by_hand.cpp', 'cases/graphs.cpp', 'cases/sluice.cpp')
 case_deps = [sluice_dep]
 bench_args = []
 bench_sources = files(
   'callgrind.cpp',
-  'cases/by_hand.cpp',
   'cases/cases.cpp',
   'main.cpp',
   'measure.cpp',
   'process.cpp',
   'report.cpp',
   'studies.cpp',
+  'waiting.cpp',
 )
 if with_fft
   case_sources += files('cases/fft_lease.cpp')
@@ -39,6 +44,21 @@ if with_jit
   bench_args += '-DBENCH_JIT'
 endif
 bench_cases = static_library('bench-cases', case_sources, dependencies: case_deps, build_by_default: false)
+
+test(
+  'counts',
+  executable(
+    'test-counts',
+    'counts_test.cpp',
+    cpp_args: bench_args,
+    link_with: [null_cuda, bench_cases],
+    dependencies: [case_deps, catch2_dep],
+  ),
+  # A preloaded simulator would come before the do-nothing runtime.
+  env: {'LD_PRELOAD': '', 'SLUICE_CACHE_DIR': meson.current_build_dir() / 'cache'},
+  suite: 'bench',
+  timeout: 600,
+)
 
 peer_deps = [dependency('tbb', include_type: 'system', required: false)]
 if peer_deps[0].found()
