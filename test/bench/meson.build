@@ -65,10 +65,9 @@ if peer_deps[0].found()
   bench_sources += files('cases/tbb.cpp')
   bench_args += '-DBENCH_TBB'
 endif
-# Taskflow is only headers, with no pkg-config file.
-taskflow_dep = declare_dependency(compile_args: ['-idirafter', dev_libs / 'include'])
-if cpp.has_header('taskflow/taskflow.hpp', dependencies: taskflow_dep)
-  peer_deps += taskflow_dep
+# Taskflow is only headers, with no pkg-config file. Meson remembers a failed has_header for good.
+if fs.exists(dev_libs / 'include/taskflow/taskflow.hpp') or cpp.has_header('taskflow/taskflow.hpp')
+  peer_deps += declare_dependency(compile_args: '-isystem' + dev_libs / 'include')
   bench_sources += files('cases/taskflow.cpp')
   bench_args += '-DBENCH_TASKFLOW'
 endif
