@@ -37,6 +37,7 @@ expect 'an ordinary program runs' 0 '^cudaSuccess 42$' "$sim" -- "$program" comp
 expect 'it runs again after a device reset' 0 '^cudaSuccess 42 cudaSuccess 42$' "$sim" "$program" reset
 expect 'the status is passed on' 3 '^$' "$sim" -- sh -c 'exit 3'
 expect 'a finding gives 66' 66 'race: .*set\(int\*, int\).* 1 finding$' "$sim" -- "$program" race
+# shellcheck disable=SC2016 # The inner shell expands it.
 expect 'so does one in a child' 66 'race' "$sim" -- sh -c '"$0" race; true' "$program"
 expect 'a failed random run prints its seed' 66 '--seed 12$' "$sim" --schedule random --seed=12 -- "$program" race
 expect 'no progress is a finding' 66 'no-progress.*spin.*LaunchTimeout' "$sim" --timeout 1 -- "$program" stuck
@@ -47,8 +48,9 @@ expect 'only a child forked before the first call has CUDA' 0 \
 expect 'the lazy schedule shows a buffer changed too early' 0 'uploaded 2' "$sim" -- "$program" late-upload
 expect 'the lazy schedule runs the newest work first' 66 'last 0' "$sim" -- "$program" order
 expect 'the eager schedule runs the oldest work first' 66 'last 15' "$sim" --schedule eager -- "$program" order
+# shellcheck disable=SC2317 # expect calls it.
 orders() {
-  for seed in 1 2 3 4 5 6 7 8; do "$sim" --schedule random --seed $seed -- "$program" order 2>/dev/null; done | sort -u
+  for seed in 1 2 3 4 5 6 7 8; do "$sim" --schedule random --seed "$seed" -- "$program" order 2>/dev/null; done | sort -u
 }
 expect 'seeds give different orders' 0 'last.*last' orders
 
