@@ -21,7 +21,7 @@ std::shared_ptr<std::byte> access_rows(Simulator& sim, Operation& operation, con
     const std::uint64_t begin = rows.offset() + row * rows.pitch;
     sim.checker.touch(operation, *rows.allocation, access, {begin, begin + length});
   }
-  const auto bytes = rows.allocation->bytes();
+  auto bytes = rows.allocation->bytes();
   return {bytes, bytes.get() + rows.offset()};
 }
 
