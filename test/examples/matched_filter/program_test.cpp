@@ -187,6 +187,21 @@ TEST_CASE_METHOD(Program, "A mistake in the options is named, with status 2", "[
   CHECK(out.starts_with("Usage:"));
 }
 
+TEST_CASE_METHOD(Program, "It shows its graph, trace and profile without changing its rows", "[program]") {
+  REQUIRE(search({"s.npy"}) == 0);
+  const std::string rows = out;
+  REQUIRE(search({"s.npy"}, {"--graph", "g.dot", "--trace", "t.json", "--profile"}) == 0);
+  CHECK(out == rows);
+  CHECK_THAT(err, ContainsSubstring("\ncorrelate ") && ContainsSubstring("hit rate"));
+  CHECK_THAT(jit_test::read_file(folder / "g.dot"), ContainsSubstring(R"(label="correlate")"));
+  CHECK_THAT(jit_test::read_file(folder / "t.json"), ContainsSubstring(R"("device","name":"correlate")"));
+  for (const char* flag : {"--graph", "--trace"}) {
+    CHECK(search({"s.npy"}, {flag, "s.npy"}) == 2);
+    CHECK(search({"s.npy"}, {flag, "missing/file"}) == 1);
+    CHECK_THAT(err, ContainsSubstring("cannot write") && ContainsSubstring("missing/file"));
+  }
+}
+
 TEST_CASE_METHOD(Program, "File names stay text in the CSV and the plot, and may repeat", "[program]") {
   const Words names{"a,b.npy",      "say \"hi\".npy", "two\nlines.npy", "=1+1.npy",
                     "<b>&\xFF.npy", "other/s.npy",    "s.npy"};
