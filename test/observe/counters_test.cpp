@@ -62,6 +62,7 @@ TEST_CASE("device time leaves out the wait for an input") {
   runtime.warm_up_buffers(sluice::Space::device, bytes, 4);
   const bool reads_first = GENERATE(true, false);
   Dam dam;
+  const auto start = std::chrono::steady_clock::now();
   const auto slow = runtime.enqueue({.name = "slow"}, [&](Context& ctx) {
     Ints out = filled(ctx, 1);
     dam.hold(ctx.stream());
@@ -76,7 +77,7 @@ TEST_CASE("device time leaves out the wait for an input") {
   const auto held_for = std::chrono::steady_clock::now() - held_since;
   dam.open();
   runtime.drain();
-  CHECK(stats_of(runtime, "waiter").device_time < held_for);
+  CHECK(stats_of(runtime, "waiter").device_time < std::chrono::steady_clock::now() - start - held_for);
 }
 
 TEST_CASE("a runtime that observes nothing counts and times nothing") {
@@ -165,7 +166,11 @@ TEST_CASE("synchronizing blames neither an earlier scope nor one nested in the f
   const auto earlier = make(runtime, 1, {.name = "earlier"});
   const auto outer = runtime.enqueue({.name = "outer"}, [&](Context& ctx) {
     fault(ctx);
-    make(runtime, 2, {.name = "inner"}).wait();
+    const auto inner = runtime.enqueue({.name = "inner"}, [&](Context& inner_ctx) {
+      static_cast<void>(inner_ctx.stream());
+      static_cast<void>(cudaStreamSynchronize(ctx.stream()));  // The fault has happened by now.
+    });
+    CHECK(inner.status().producer() == "outer");
   });
   CHECK(kind_of(outer.status()) == ErrorKind::device_fault);
   CHECK(outer.status().producer() == "outer");

@@ -34,7 +34,7 @@ void DeviceSpan::read() {
     stretches.push_back({times[i], times[i + 1]});
     account_.device_ns += std::chrono::nanoseconds{times[i + 1] - times[i]}.count();
   }
-  if (span_) or_report([&] { observer_.trace()->add_device(*span_, track_, stretches); });
+  if (span_) or_report([&] { observer_.trace()->add_device(span_, track_, std::move(stretches)); });
 }
 
 void DeviceSpan::unreferenced() noexcept {

@@ -19,6 +19,7 @@ namespace {
 
 constexpr std::size_t buffer_bytes = std::size_t{64} << 10U;
 constexpr std::size_t sources_kept = 16384;
+constexpr std::size_t most_waiting = 1024;
 
 [[noreturn]] void refuse(std::string_view path, int error) {
   raise(ErrorKind::io, "cannot write the trace '{}': {}", printable(path),
@@ -105,12 +106,36 @@ void Trace::add_host(const Span& span, Interval interval) {
   write_if_full();
 }
 
-void Trace::add_device(const Span& span, Track track, std::span<const Interval> stretches) {
+void Trace::add_device(std::shared_ptr<const Span> span, Track track, std::vector<Interval> stretches) {
   const std::scoped_lock lock{mutex_};
   if (file_ < 0) return;
-  Instant& busy_until = open_track(track);
+  open_track(track).waiting.push_back({std::move(span), std::move(stretches)});
+  draw_waiting(most_waiting);
+  write_if_full();
+}
+
+// Work may be seen to end before its inputs are, and is then drawn after them. The bound is for inputs that
+// could not be timed, and so never come.
+void Trace::draw_waiting(std::size_t most_left) {
+  const auto is_awaited = [](const Span::Input& input) {
+    return input.source->on_device && !input.source->device;
+  };
+  for (bool drew = true; std::exchange(drew, false);) {
+    for (auto& [track, row] : streams_) {
+      for (; !row.waiting.empty(); row.waiting.pop_front()) {
+        const DeviceWork& work = row.waiting.front();
+        if (row.waiting.size() <= most_left && std::ranges::any_of(work.span->inputs, is_awaited)) break;
+        draw(work, track, row.busy_until);
+        drew = true;
+      }
+    }
+  }
+}
+
+void Trace::draw(const DeviceWork& work, Track track, Instant& busy_until) {
+  const Span& span = *work.span;
   std::vector<Point> points;
-  for (Interval stretch : stretches) {
+  for (Interval stretch : work.stretches) {
     // Scopes that share a stream interleave, but a viewer drops slices that overlap. And an input may have
     // been placed by a rougher fit of the device's clock.
     for (const Span::Input& input : span.inputs) {
@@ -125,19 +150,13 @@ void Trace::add_device(const Span& span, Track track, std::span<const Interval> 
   arrow("launch", span.queued, points.front());
   for (const Span::Input& input : span.inputs) {
     const Point to = points[std::min(input.stretch, points.size() - 1)];
-    if (input.source->device) {
-      arrow("input", *input.source->device, to);
-    } else if (input.source->on_device) {
-      input.source->early_readers.push_back(to);
-    }
+    if (input.source->device) arrow("input", *input.source->device, to);
   }
   span.source->device = points.back();
   span.source->device_end = busy_until;
-  for (const Point to : std::exchange(span.source->early_readers, {})) arrow("input", points.back(), to);
-  write_if_full();
 }
 
-Instant& Trace::open_track(Track track) {
+Trace::Row& Trace::open_track(Track track) {
   const auto [entry, added] = streams_.try_emplace(track);
   if (added) {
     buffer_ += ",\n" + naming("process", track, fmt::format("Device {}", track.device));
@@ -203,6 +222,7 @@ void Trace::end() noexcept {
   if (process_state == ProcessState::forked) return;  // The file is the parent's.
   or_report([this] {
     const std::scoped_lock lock{mutex_};
+    draw_waiting(0);
     buffer_ += "\n]\n";
     write();
     if (file_ >= 0 && ::close(std::exchange(file_, -1)) != 0) refuse(path_, errno);

@@ -2,11 +2,11 @@
 
 #include <chrono>
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -50,7 +50,6 @@ struct Span {
     bool on_device = false;
     std::optional<Point> device{};
     Instant device_end{};
-    std::vector<Point> early_readers{};  ///< Those whose work was seen to end before its own.
   };
 
   struct Input {
@@ -83,7 +82,7 @@ class Trace {
   std::shared_ptr<Span::Source> find(const Origin& result, std::string_view from, const Span& reader);
   void add_host(const Span& span, Interval interval);
   /// `stretches` are the parts of its work between the waits for other streams.
-  void add_device(const Span& span, Track track, std::span<const Interval> stretches);
+  void add_device(std::shared_ptr<const Span> span, Track track, std::vector<Interval> stretches);
 
   void flush() noexcept;
   void end() noexcept;
@@ -91,8 +90,20 @@ class Trace {
  private:
   using Sources = std::unordered_map<const Origin*, std::shared_ptr<Span::Source>>;
 
+  struct DeviceWork {
+    std::shared_ptr<const Span> span;
+    std::vector<Interval> stretches;
+  };
+
+  struct Row {
+    std::deque<DeviceWork> waiting;
+    Instant busy_until;
+  };
+
   void remember(const Span& span);
-  Instant& open_track(Track track);
+  Row& open_track(Track track);
+  void draw_waiting(std::size_t most_left);
+  void draw(const DeviceWork& work, Track track, Instant& busy_until);
   [[nodiscard]] std::string place(Point point) const;
   void slice(const Span& span, Track track, Interval interval);
   void arrow(std::string_view kind, Point from, Point to);
@@ -107,7 +118,7 @@ class Trace {
   int file_ = -1;
   std::string buffer_;
   std::uint64_t arrows_ = 0;
-  std::map<Track, Instant> streams_;  // The end of the last slice on each.
+  std::map<Track, Row> streams_;
   Sources recent_;
   Sources older_;
 };
