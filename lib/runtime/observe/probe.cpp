@@ -41,6 +41,7 @@ void Probe::took(Stream& stream, HoldList& holds) noexcept {
     if (!observer_.profiling()) return;
     if (part_ != Part::produce) ++account_.streams;
     holds.reserve_one();
+    // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): or_report catches it.
     device_span_ = new DeviceSpan{observer_, account_, stream, span_};
     holds.hold(*device_span_);
     if (span_) {
@@ -121,6 +122,7 @@ std::optional<Failure> Probe::culprit(const std::exception_ptr& error) noexcept 
 
 void Scope::observe(const Occasion& occasion) noexcept {
   if (process_running())
+    // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): or_report catches it.
     or_report([&] { probe_ = new Probe{*core_.observer(), account(), name(), occasion}; });
 }
 
