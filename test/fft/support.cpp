@@ -26,8 +26,8 @@ struct Point {
 // Follows cuFFT's formula, and not the library's arithmetic.
 std::vector<Point> points_of(const FftShape& shape, const sluice::FftLayout& layout, bool real) {
   const std::size_t rank = shape.extents.rank();
-  std::vector<std::int64_t> counts;
-  for (std::size_t axis = 0; axis < rank; ++axis) counts.push_back(shape.extents[axis]);
+  std::vector<std::int64_t> counts(rank);
+  for (std::size_t axis = 0; axis < rank; ++axis) counts[axis] = shape.extents[axis];
   const std::int64_t bins = counts.back() / 2 + 1;
   if (!real && shape.type != FftType::c2c) counts.back() = bins;
   std::vector<std::int64_t> embedding = counts;
@@ -75,7 +75,7 @@ std::string compare(sluice::Runtime& runtime, sluice::FftPlanPool& plans, const 
   const auto norm = static_cast<FftNorm>(random() % 3);
   const std::vector<Point> from = points_of(shape, shape.input, real_in);
   const std::vector<Point> to = points_of(shape, shape.output, real_out);
-  const double points = static_cast<double>((real_out ? to : from).size() / shape.batch);
+  const double points = static_cast<double>((real_out ? to : from).size()) / shape.batch;
 
   // The input of a C2R transform must be the spectrum of something real.
   std::normal_distribution<double> normal;

@@ -115,9 +115,9 @@ TEST_CASE("Random shapes match a direct DFT from several threads and streams", "
   sluice::FftPlanPool plans{runtime, {.max_idle_plans = 6}};
   const sluice::StreamLease common = runtime.lease_stream(runtime.devices().front());
   std::vector<std::string> faults(4);
-  std::vector<std::jthread> threads;
+  std::vector<std::jthread> threads(faults.size());
   for (std::size_t thread = 0; thread < faults.size(); ++thread) {
-    threads.emplace_back([&, thread] {
+    threads[thread] = std::jthread([&, thread] {
       // Every thread draws the same shapes, so that they compete for plans.
       std::mt19937_64 shapes{seed};
       std::mt19937_64 data{seed + thread + 1};

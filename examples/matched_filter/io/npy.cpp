@@ -55,8 +55,8 @@ std::string read_header_text(std::istream& in) {
   }
   const std::string little_endian = read_exactly(in, version[0] == 1 ? 2 : 4, "header's length");
   std::size_t length = 0;
-  for (auto byte = little_endian.rbegin(); byte != little_endian.rend(); ++byte) {
-    length = length * 256 + static_cast<unsigned char>(*byte);
+  for (std::size_t i = little_endian.size(); i-- > 0;) {
+    length = length * 256 + static_cast<unsigned char>(little_endian[i]);
   }
   return read_exactly(in, length, "header");
 }
@@ -160,9 +160,9 @@ double decode(const char* bytes, bool swap) {
 /// Where element `index` of C order is stored in Fortran order.
 std::size_t fortran_index(std::size_t index, const std::vector<std::size_t>& shape) {
   std::size_t stored = 0;
-  for (auto length = shape.rbegin(); length != shape.rend(); ++length) {
-    stored = stored * *length + index % *length;
-    index /= *length;
+  for (std::size_t axis = shape.size(); axis-- > 0;) {
+    stored = stored * shape[axis] + index % shape[axis];
+    index /= shape[axis];
   }
   return stored;
 }
