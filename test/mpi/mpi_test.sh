@@ -3,7 +3,7 @@
 set -euo pipefail
 
 mpirun=$1 sim=$(realpath "$2") single=$(realpath "$3") parallel=$(realpath "$4")
-[[ $("$mpirun" --version) == *"Open MPI"* ]] || exit 77
+[[ $("$mpirun" --version) =~ Open\ MPI|OpenRTE ]] || exit 77
 
 scratch=$(mktemp -d)
 trap 'jobs -p | xargs -r kill 2>/dev/null || true; rm -rf "$scratch"' EXIT
