@@ -163,9 +163,11 @@ TEST_CASE("synchronizing blames neither an earlier scope nor one nested in the f
   NEEDS_SIMULATOR();
   const Reports reports;
   Runtime runtime{{.observe = {.synchronize = true}}};
+  const bool faults_first = GENERATE(true, false);
   const auto earlier = make(runtime, 1, {.name = "earlier"});
   const auto outer = runtime.enqueue({.name = "outer"}, [&](Context& ctx) {
     fault(ctx);
+    if (faults_first) static_cast<void>(cudaStreamSynchronize(ctx.stream()));
     const auto inner = runtime.enqueue({.name = "inner"}, [&](Context& inner_ctx) {
       static_cast<void>(inner_ctx.stream());
       static_cast<void>(cudaStreamSynchronize(ctx.stream()));  // The fault has happened by now.

@@ -94,7 +94,13 @@ void Synchronizer::leave(const Turn& turn, const Mark& mark) noexcept {
 
 std::optional<Failure> Synchronizer::culprit() {
   std::unique_lock lock{mutex_};
-  wait_for_turn(lock);
+  if (wait_for_turn(lock) && !fault_ && !open_.empty()) {
+    // A scope nested in the one that has the turn met the fault before it could take a stream.
+    const Turn outer = *open_.back();
+    lock.unlock();
+    finish(outer);
+    lock.lock();
+  }
   return fault_ ? std::optional{Failure{fault_, culprit_}} : std::nullopt;
 }
 
