@@ -75,7 +75,8 @@ library_settings = {
   'version': meson.project_version(),
   'soversion': '@0@.@1@'.format(version_parts[0], version_parts[1]),
   'gnu_symbol_visibility': 'inlineshidden',
-  'link_args': '-Wl,--version-script=' + meson.current_source_dir() / 'packaging/exports.map',
+  # Never unloaded: threads, exit handlers and buffers may outlive a plug-in that uses Sluice.
+  'link_args': ['-Wl,--version-script=' + meson.current_source_dir() / 'packaging/exports.map', '-Wl,-z,nodelete'],
   'link_depends': files('packaging/exports.map'),
   'install': true,
   'install_rpath': '$ORIGIN:' + cuda_lib_dir,

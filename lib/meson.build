@@ -12,6 +12,7 @@ sluice_sources = files(
   'device/stream_pool.cpp',
   'device/watcher.cpp',
   'async/cell.cpp',
+  'async/cell_cache.cpp',
   'async/completion_queue.cpp',
   'async/future.cpp',
   'async/inline_executor.cpp',
@@ -58,6 +59,9 @@ sluice_lib = library(
   sluice_sources,
   include_directories: sluice_include,
   dependencies: [cudart_dep, fmt_dep, threads_dep],
+  cpp_args: ['-fno-plt', '-fno-semantic-interposition'],
+  # Small files that share their headers: a few large units build in a third of the time.
+  override_options: ['unity=on', 'unity_size=15'],
   kwargs: library_settings,
 )
 

@@ -1,12 +1,6 @@
 #include "async/cell.hpp"
 
-#include <climits>
-#include <ctime>
 #include <utility>
-
-#include <linux/futex.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "core/raise.hpp"
 #include "core/this_thread.hpp"
@@ -16,11 +10,6 @@ namespace {
 
 // Stands at the head of a resolved cell's list.
 Listener* closed_list() noexcept { return reinterpret_cast<Listener*>(alignof(Listener)); }
-
-// std::atomic::wait has no timeout, and a condition variable would triple the size of every future.
-void futex(std::atomic<std::uint32_t>& word, int operation, std::uint32_t value, const timespec* timeout) {
-  syscall(SYS_futex, &word, operation, value, timeout, nullptr, 0);
-}
 
 void report_unobserved(const Failure& failure) noexcept {
   const Error* ours = as_error(failure.error);
@@ -48,8 +37,21 @@ Failure::Failure(std::exception_ptr what, std::string_view where) noexcept : err
   static_cast<void>(caught([&] { producer = where; }));
 }
 
-Cell::~Cell() {
-  if (failure_.error && !observed_.load(std::memory_order_relaxed)) report_unobserved(failure_);
+[[gnu::noinline]] void Cell::drop_failure() noexcept {
+  if (!observed_.load(std::memory_order_relaxed)) report_unobserved(outcome_.failure);
+  outcome_.failure.~Failure();
+}
+
+void Cell::dispose() noexcept {
+  if (state() == Status::State::failed) drop_failure();
+  if (origin_.mark.stream != nullptr) origin_.mark.stream->release();
+  CellCache* const cache = cache_;
+  this->~Cell();
+  if (cache != nullptr) {
+    cache->put(this);
+  } else {
+    ::operator delete(this);
+  }
 }
 
 void Cell::allocate_value(const ValueType& type) {
@@ -58,30 +60,23 @@ void Cell::allocate_value(const ValueType& type) {
   destroy_ = type.destroy;
 }
 
-void Cell::destroy_value() noexcept {
-  if (std::exchange(has_value_, false) && destroy_ != nullptr) destroy_(value_);
-}
-
 void Cell::unreferenced() noexcept {
-  if (stream_) stream_->claim.give_up(origin_.mark.position);
-  stream_ = {};
+  if (origin_.mark.stream != nullptr) origin_.mark.stream->claim.give_up(origin_.mark.position);
   destroy_value();
   if (own_alignment_ != 0) ::operator delete(value_, std::align_val_t{own_alignment_});
   unfollow();
 }
 
 void Cell::fail(Failure failure) noexcept {
-  failure_ = std::move(failure);
+  ::new (&outcome_.failure) Failure{std::move(failure)};
   resolve(Status::State::failed);
 }
 
-void Cell::resolve(Status::State outcome) noexcept {
-  if ((state_.exchange(static_cast<std::uint32_t>(outcome), std::memory_order_acq_rel) & sleeper_bit) != 0) {
-    futex(state_, FUTEX_WAKE_PRIVATE, INT_MAX, nullptr);
-  }
+void Cell::announce(std::uint32_t interest) noexcept {
+  if ((interest & has_sleepers) != 0) futex_wake_all(state_);
+  if ((interest & has_listeners) == 0) return;
   Listener* oldest = nullptr;
-  for (Listener* listener = listeners_.exchange(closed_list(), std::memory_order_acq_rel);
-       listener != nullptr;) {
+  for (Listener* listener = listeners_.exchange(closed_list(), std::memory_order_acq_rel); listener != nullptr;) {
     Listener* const next = std::exchange(listener->next_listener, oldest);
     oldest = std::exchange(listener, next);
   }
@@ -89,40 +84,29 @@ void Cell::resolve(Status::State outcome) noexcept {
 }
 
 bool Cell::listen(Listener& listener) noexcept {
+  if (ask() != Status::State::pending || (state_.fetch_or(has_listeners) & outcome_mask) != 0) return false;
   Listener* head = listeners_.load(std::memory_order_acquire);
   do {
-    if (head == closed_list() || state() != Status::State::pending) return false;
+    if (head == closed_list()) return false;
     listener.next_listener = head;
   } while (!listeners_.compare_exchange_weak(head, &listener, std::memory_order_acq_rel));
   return true;
 }
 
-bool Cell::wait_until(std::chrono::steady_clock::time_point deadline) {
-  using Clock = std::chrono::steady_clock;
-  if (state() != Status::State::pending) return true;
-  const bool forever = deadline == Clock::time_point::max();
-  if (!forever && Clock::now() >= deadline) return false;
+bool Cell::wait_until(Deadline deadline) {
+  if (ask() != Status::State::pending) return true;
+  if (deadline != never && std::chrono::steady_clock::now() >= deadline) return false;
   const BlockingWait blocking;
-  while (state_.fetch_or(sleeper_bit, std::memory_order_acquire) % sleeper_bit == 0) {
-    const std::chrono::nanoseconds left = deadline - Clock::now();
-    if (left.count() <= 0) return false;
-    const timespec timeout{left.count() / std::nano::den, left.count() % std::nano::den};
-    futex(state_, FUTEX_WAIT_PRIVATE, sleeper_bit, forever ? nullptr : &timeout);
-  }
-  return true;
-}
-
-void Cell::require_not_taken() const {
-  if (readers_.load(std::memory_order_acquire) < 0) {
-    raise(ErrorKind::invalid_use, "the product of '{}' was taken for in-place work, and cannot be read again",
-          name);
+  while (true) {
+    const std::uint32_t word = state_.fetch_or(has_sleepers, std::memory_order_acquire) | has_sleepers;
+    if ((word & outcome_mask) != 0) return true;
+    if (!futex_wait(state_, word, deadline)) return state() != Status::State::pending;
   }
 }
 
-void Cell::begin_read() {
-  if (readers_.fetch_add(1, std::memory_order_acq_rel) >= 0) return;
-  end_read();
-  require_not_taken();
+void Cell::refuse_taken() {
+  readers_.store(taken, std::memory_order_relaxed);
+  raise(ErrorKind::invalid_use, "the product of '{}' was taken for in-place work, and cannot be read again", name);
 }
 
 void Cell::take() {

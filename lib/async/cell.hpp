@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
 #include <cstddef>
 #include <exception>
 #include <string>
@@ -10,6 +9,7 @@
 #include <sluice/async/future.hpp>
 #include <sluice/core/value_type.hpp>
 
+#include "async/cell_cache.hpp"
 #include "device/stream.hpp"
 
 namespace sluice::detail {
@@ -32,51 +32,43 @@ struct Failure {
   std::string producer;
 };
 
-/// The state behind a Future, in one allocation with a small value. It has two counts: Counted's keeps the
-/// value, and the followers keep only the outcome.
+/// The state behind a Future, in one block with a small value. It has two counts: Counted's keeps the value,
+/// and the followers keep only the outcome.
 class Cell : public Counted {
  public:
-  /// Spare bytes to allocate behind the object.
-  struct Room {
-    std::size_t bytes;
-  };
-  static void* operator new(std::size_t size, Room room) { return ::operator new(size + room.bytes); }
-  static void operator delete(void* cell, Room /*room*/) noexcept { ::operator delete(cell); }
-  static void* operator new(std::size_t size) { return ::operator new(size); }
-  static void operator delete(void* cell) noexcept { ::operator delete(cell); }
-
-  /// A large value gets an allocation of its own, which a Status does not keep.
-  static bool fits_inside(const ValueType& type) noexcept {
-    return type.size <= 512 && type.alignment <= alignof(std::max_align_t);
-  }
-
-  /// Makes a `Derived` with storage for one value of `type`.
+  /// Makes a `Derived`, whose first base is Cell, with storage for one value of `type`. A large value gets an
+  /// allocation of its own, which a Status does not keep.
   template <class Derived>
-  static Ref<Derived> make(const ValueType& type) {
-    const bool inside = fits_inside(type);
-    constexpr std::size_t padding = -sizeof(Derived) % alignof(std::max_align_t);
-    Ref<Derived> cell{new (Room{inside ? padding + type.size : 0}) Derived};
-    if (inside) {
-      cell->value_ = reinterpret_cast<std::byte*>(cell.get() + 1) + padding;
-      cell->destroy_ = type.destroy;
-    } else {
-      cell->allocate_value(type);
-    }
-    return cell;
+  static Ref<Derived> make(const ValueType& type, CellCache* cache) {
+    constexpr std::size_t alignment = alignof(std::max_align_t);
+    constexpr std::size_t offset = (sizeof(Derived) + alignment - 1) / alignment * alignment;
+    static_assert(offset + 64 <= CellCache::block_size, "a few buffers should fit");
+    const bool inside = type.size <= CellCache::block_size - offset && type.alignment <= alignment;
+    void* const block = cache != nullptr ? cache->take() : ::operator new(offset + (inside ? type.size : 0));
+    auto* const cell = ::new (block) Derived;
+    cell->set_references(1);
+    cell->cache_ = cache;
+    cell->value_ = static_cast<std::byte*>(block) + offset;
+    cell->destroy_ = type.destroy;
+    auto ref = Ref<Derived>::adopt(cell);
+    if (!inside) cell->allocate_value(type);
+    return ref;
   }
 
-  Cell() = default;
+  Cell() noexcept {}  // NOLINT(modernize-use-equals-default): the union deletes the default one
 
   /// Gives the value storage of its own.
   void allocate_value(const ValueType& type);
   [[nodiscard]] void* value() const noexcept { return value_; }
   void value_constructed() noexcept { has_value_ = true; }
-  void destroy_value() noexcept;
+  void destroy_value() noexcept {
+    if (std::exchange(has_value_, false) && destroy_ != nullptr) destroy_(value_);
+  }
 
   /// Lets other scopes read the value, which may be before it is ready.
   void publish(const Origin& origin) noexcept {
     origin_ = origin;
-    stream_ = Ref{origin.mark.stream};
+    if (origin.mark.stream != nullptr) origin.mark.stream->retain();
     published_.store(true, std::memory_order_release);
   }
   [[nodiscard]] bool published() const noexcept { return published_.load(std::memory_order_acquire); }
@@ -85,41 +77,71 @@ class Cell : public Counted {
   /// Once only. The caller keeps the cell alive by either count.
   void succeed() noexcept { resolve(Status::State::ready); }
   void fail(Failure failure) noexcept;
+  /// The same, in the name of its own scope.
+  [[gnu::noinline]] void fail_by_name(const std::exception_ptr& error) noexcept { fail({error, name}); }
 
   [[nodiscard]] Status::State state() const noexcept {
-    return static_cast<Status::State>(state_.load(std::memory_order_acquire) & ~sleeper_bit);
+    return static_cast<Status::State>(state_.load(std::memory_order_acquire) & outcome_mask);
+  }
+  /// As `state`, for somebody who wants the work to end: the watcher then loses no time over it.
+  Status::State ask() noexcept {
+    const Status::State now = state();
+    if (now == Status::State::pending && published() && origin_.mark.stream != nullptr) {
+      origin_.mark.stream->hurry();
+    }
+    return now;
   }
   /// Only once failed. Looking at it spares the error handler a report.
   [[nodiscard]] const Failure& failure() noexcept {
     observed_.store(true, std::memory_order_relaxed);
-    return failure_;
+    return outcome_.failure;
   }
-  bool wait_until(std::chrono::steady_clock::time_point deadline);
+  bool wait_until(Deadline deadline);
   bool listen(Listener& listener) noexcept;
 
   void follow() noexcept { followers_.fetch_add(1, std::memory_order_relaxed); }
   void unfollow() noexcept {
-    if (followers_.fetch_sub(1, std::memory_order_acq_rel) == 1) delete this;
+    if (followers_.fetch_sub(1, std::memory_order_acq_rel) == 1) dispose();
   }
 
   /// An open scope is on no stream's queue yet, so a scope that takes the value could not wait for it.
-  void begin_read();
+  void begin_read() {
+    if (readers_.fetch_add(1, std::memory_order_acq_rel) < 0) refuse_taken();
+  }
   void end_read() noexcept { readers_.fetch_sub(1, std::memory_order_release); }
   void take();
-  void require_not_taken() const;
+  void require_not_taken() {
+    if (readers_.load(std::memory_order_acquire) < 0) refuse_taken();
+  }
 
   /// Of the scope that makes the value. The derived class owns the characters.
   std::string_view name;
 
  protected:
-  ~Cell() override;
+  ~Cell() override = default;
 
  private:
-  static constexpr std::uint32_t sleeper_bit = 4;
+  static constexpr std::uint32_t outcome_mask = 3;
+  static constexpr std::uint32_t has_sleepers = 4;
+  static constexpr std::uint32_t has_listeners = 8;
   static constexpr int taken = -(1 << 30);
 
-  void unreferenced() noexcept override;
-  void resolve(Status::State outcome) noexcept;
+  /// Constructed only by `fail`, so that a success pays nothing for it.
+  union Outcome {
+    Outcome() noexcept {}  // NOLINT(modernize-use-equals-default)
+    ~Outcome() {}          // NOLINT(modernize-use-equals-default)
+    Failure failure;
+  };
+
+  void unreferenced() noexcept final;
+  void dispose() noexcept;
+  void drop_failure() noexcept;
+  void resolve(Status::State outcome) noexcept {
+    const std::uint32_t before = state_.exchange(static_cast<std::uint32_t>(outcome), std::memory_order_acq_rel);
+    if (before != 0) announce(before);
+  }
+  void announce(std::uint32_t interest) noexcept;
+  [[noreturn]] void refuse_taken();
 
   std::atomic<std::uint32_t> followers_{1};
   std::atomic<std::uint32_t> state_{0};
@@ -129,11 +151,14 @@ class Cell : public Counted {
   std::atomic<bool> observed_{false};
   bool has_value_ = false;
   std::uint32_t own_alignment_ = 0;  // Of the value's own allocation, if it has one.
+  CellCache* cache_ = nullptr;
   void* value_ = nullptr;
   void (*destroy_)(void*) noexcept = nullptr;
-  Origin origin_;
-  Ref<Stream> stream_;
-  Failure failure_;
+  Origin origin_;  // Keeps the Stream object, though not its handle.
+  Outcome outcome_;
 };
+
+/// Throws if the future is empty.
+inline Cell& cell_of(const FutureBase& future) { return static_cast<Cell&>(future.shared()); }
 
 }  // namespace sluice::detail

@@ -18,28 +18,25 @@ Cell& unresolved(const Ref<Counted>& ref) {
 
 }  // namespace
 
-Cell& FutureBase::cell() const {
-  if (!cell_) raise(ErrorKind::invalid_use, "this Future is empty");
-  return static_cast<Cell&>(*cell_);
-}
+void FutureBase::refuse_empty() { raise(ErrorKind::invalid_use, "this Future is empty"); }
 
-Status FutureBase::status() const { return Status{cell()}; }
+Status FutureBase::status() const { return Status{cell_of(*this)}; }
 
 const void* FutureBase::poll_value() const {
-  Cell& shared = cell();
-  const Status::State state = shared.state();
+  Cell& cell = cell_of(*this);
+  const Status::State state = cell.ask();
   if (state == Status::State::pending) return nullptr;
-  if (state == Status::State::failed) std::rethrow_exception(shared.failure().error);
-  shared.require_not_taken();
-  return shared.value();
+  if (state == Status::State::failed) std::rethrow_exception(cell.failure().error);
+  cell.require_not_taken();
+  return cell.value();
 }
 
 const void* FutureBase::wait_value() const {
-  cell().wait_until(std::chrono::steady_clock::time_point::max());
+  cell_of(*this).wait_until(never);
   return poll_value();
 }
 
-Resolver::Resolver(const ValueType& type) : cell_{Cell::make<Cell>(type)} {
+Resolver::Resolver(const ValueType& type) : cell_{Cell::make<Cell>(type, nullptr)} {
   static_cast<Cell&>(*cell_).name = "a promise";
 }
 

@@ -23,12 +23,12 @@ detail::Cell& Status::cell() const {
 }
 
 Status::State Status::state() const {
-  const State state = cell().state();
+  const State state = cell().ask();
   if (state == State::failed) static_cast<void>(cell_->failure());
   return state;
 }
 
-void Status::wait() const { cell().wait_until(Clock::time_point::max()); }
+void Status::wait() const { cell().wait_until(detail::never); }
 
 bool Status::wait_for(std::chrono::nanoseconds timeout) const {
   const Clock::time_point now = Clock::now();

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <condition_variable>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -7,6 +6,7 @@
 #include <sluice/async/executor.hpp>
 
 #include "async/task_queue.hpp"
+#include "core/futex.hpp"
 #include "core/process.hpp"
 #include "core/raise.hpp"
 #include "core/this_thread.hpp"
@@ -101,9 +101,9 @@ class ThreadPool::Shared final : public detail::BlockingObserver,
   }
 
   const std::size_t size_;
-  std::mutex mutex_;
-  std::condition_variable wake_;
-  std::condition_variable quiet_;
+  detail::Mutex mutex_;
+  detail::Condition wake_;
+  detail::Condition quiet_;
   detail::TaskQueue queue_;
   std::vector<std::thread> threads_;
   std::size_t running_ = 0;  // In a task, and not waiting for a future.

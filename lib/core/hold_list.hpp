@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include <sluice/core/counted.hpp>
 
 #include "core/small_list.hpp"
@@ -20,7 +22,8 @@ class HoldList {
     adopt(object);
   }
 
-  [[nodiscard]] bool contains(const Counted& object) const noexcept { return list_.contains(object); }
+  [[nodiscard]] bool contains(const Counted& object) const noexcept { return std::ranges::find(list_, &object) != list_.end(); }
+  [[nodiscard]] bool empty() const noexcept { return list_.empty(); }
 
   void release_all() noexcept {
     while (!list_.empty()) list_.pop().release();

@@ -18,7 +18,7 @@ template <class... Args>
 
 /// What `action` throws, or null. Building an error can itself run out of memory; that is then the error.
 template <class Action>
-std::exception_ptr caught(Action&& action) noexcept {
+[[gnu::always_inline]] inline std::exception_ptr caught(Action&& action) noexcept {
   try {
     std::forward<Action>(action)();
     return nullptr;

@@ -1,47 +1,52 @@
 #pragma once
 
-#include <array>
+#include <algorithm>
 #include <cstddef>
-#include <vector>
 
 namespace sluice::detail {
 
 /// A stack of pointers. The first few need no heap, and a reused list keeps its room.
-template <class T>
+template <class T, std::size_t InlineSize = 6>
 class SmallList {
  public:
-  SmallList() noexcept {}  // NOLINT(modernize-use-equals-default): that would zero the array for every scope
+  SmallList() noexcept {}  // NOLINT(modernize-use-equals-default): that would zero the array
+  ~SmallList() { free_room(); }
+  SmallList(const SmallList&) = delete;
+  SmallList& operator=(const SmallList&) = delete;
 
-  [[nodiscard]] bool empty() const noexcept { return size_ == 0; }
+  [[nodiscard]] bool empty() const noexcept { return end_ == begin_; }
+  [[nodiscard]] T* const* begin() const noexcept { return begin_; }
+  [[nodiscard]] T* const* end() const noexcept { return end_; }
 
   /// Makes sure that the next `push` has room.
   void reserve_one() {
-    if (size_ >= inline_size && size_ >= inline_size + more_.size()) [[unlikely]] {
-      more_.resize(2 * size_);
+    if (end_ == limit_) [[unlikely]] {
+      grow();
     }
   }
 
-  void push(T& object) noexcept { at(*this, size_++) = &object; }
-  T& pop() noexcept { return *at(*this, --size_); }
-  void clear() noexcept { size_ = 0; }
-
-  [[nodiscard]] bool contains(const T& object) const noexcept {
-    for (std::size_t i = 0; i < size_; ++i) {
-      if (at(*this, i) == &object) return true;
-    }
-    return false;
-  }
+  void push(T& object) noexcept { *end_++ = &object; }
+  T& pop() noexcept { return **--end_; }
+  void clear() noexcept { end_ = begin_; }
 
  private:
-  static constexpr std::size_t inline_size = 6;
-
-  static auto& at(auto& self, std::size_t index) noexcept {
-    return index < inline_size ? self.first_[index] : self.more_[index - inline_size];
+  [[gnu::noinline]] void grow() {
+    const auto room = 2 * static_cast<std::size_t>(limit_ - begin_);
+    T** const larger = new T*[room];
+    end_ = std::copy(begin_, end_, larger);
+    free_room();
+    begin_ = larger;
+    limit_ = larger + room;
   }
 
-  std::size_t size_ = 0;
-  std::array<T*, inline_size> first_;
-  std::vector<T*> more_;
+  void free_room() noexcept {
+    if (begin_ != first_) delete[] begin_;
+  }
+
+  T* first_[InlineSize];
+  T** begin_ = first_;
+  T** end_ = begin_;
+  T** limit_ = begin_ + InlineSize;
 };
 
 }  // namespace sluice::detail

@@ -25,7 +25,7 @@ DeviceSet::Found DeviceSet::find(std::vector<int> ids) {
 }
 
 DeviceSet::DeviceSet(std::vector<int> ids, std::size_t max_streams, Waiting waiting)
-    : found_{find(std::move(ids))}, watcher_{waiting, max_streams * found_.ids.size()} {
+    : found_{find(std::move(ids))}, watcher_{std::make_shared<Watcher>(waiting, max_streams * found_.ids.size())} {
   for (const int id : found_.ids) {
     const auto index = static_cast<std::size_t>(id);
     pools_.resize(std::max(pools_.size(), index + 1));
@@ -64,7 +64,7 @@ void DeviceSet::drain(std::chrono::steady_clock::time_point deadline) {
   std::vector<std::pair<Stream*, std::uint64_t>> goals;
   for (Stream* stream : all_streams()) {
     goals.emplace_back(stream, stream->submitted());
-    watcher_.hurry(*stream);
+    stream->hurry();
   }
   Backoff backoff;
   for (const auto& [stream, position] : goals) {

@@ -17,6 +17,9 @@ class DeviceSet {
  public:
   /// An empty `ids` means the thread's current device, if there is any.
   DeviceSet(std::vector<int> ids, std::size_t max_streams, Waiting waiting);
+  ~DeviceSet() { stop(); }
+  DeviceSet(const DeviceSet&) = delete;
+  DeviceSet& operator=(const DeviceSet&) = delete;
 
   [[nodiscard]] Health& health() noexcept { return health_; }
   [[nodiscard]] const std::vector<int>& ids() const noexcept { return found_.ids; }
@@ -35,6 +38,7 @@ class DeviceSet {
     return pools_[index]->streams;
   }
 
+  [[nodiscard]] bool owns(const Stream& stream) const noexcept { return stream.watcher() == watcher_.get(); }
   [[nodiscard]] std::vector<Stream*> all_streams() const;
   [[nodiscard]] std::vector<Resource*> resources() const;
 
@@ -42,7 +46,7 @@ class DeviceSet {
   void hold_until_drained(Counted& object) const;
   /// Waits until all that is queued now has been finished, or the deadline passes.
   void drain(std::chrono::steady_clock::time_point deadline = std::chrono::steady_clock::time_point::max());
-  void stop() noexcept { watcher_.stop(); }
+  void stop() noexcept { watcher_->stop(); }
 
  private:
   struct Found {
@@ -51,7 +55,7 @@ class DeviceSet {
   };
 
   struct Pools {
-    Pools(int device, std::size_t max_streams, Waiting waiting, Watcher& watcher, Health& health)
+    Pools(int device, std::size_t max_streams, Waiting waiting, const std::shared_ptr<Watcher>& watcher, Health& health)
         : events{device, waiting, health}, streams{device, max_streams, events, watcher, health} {}
     EventPool events;
     StreamPool streams;
@@ -63,7 +67,7 @@ class DeviceSet {
   Found found_;
   Health health_;
   std::vector<std::unique_ptr<Pools>> pools_;  // By device id.
-  Watcher watcher_;
+  std::shared_ptr<Watcher> watcher_;
 };
 
 }  // namespace sluice::detail

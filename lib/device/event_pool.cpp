@@ -13,52 +13,27 @@ EventPool::EventPool(int device, Waiting waiting, Health& health)
   idle_.reserve(max_idle);
 }
 
-EventLease EventPool::acquire() {
-  {
-    const std::scoped_lock lock{mutex_};
-    if (!idle_.empty()) {
-      cudaEvent_t event = idle_.back();
-      idle_.pop_back();
-      ++in_use_;
-      ++hits_;
-      return {*this, event};
-    }
-  }
-  return {*this, create()};
-}
-
 cudaEvent_t EventPool::create() {
   const DeviceGuard guard{device_};
   cudaEvent_t event = nullptr;
   check(cudaEventCreateWithFlags(&event, flags_), "cudaEventCreateWithFlags");
   const std::scoped_lock lock{mutex_};
-  ++in_use_;
+  ++alive_;
   ++misses_;
   return event;
 }
 
 void EventPool::warm_up(std::size_t count) {
   std::unique_lock lock{mutex_};
-  const std::size_t present = idle_.size() + in_use_;
+  const std::size_t present = alive_;
   lock.unlock();
   for (std::size_t i = present; i < std::min(count, max_idle); ++i) put(create());
 }
 
-void EventPool::put(cudaEvent_t event) noexcept {
-  if (!process_running()) return;
-  {
-    const std::scoped_lock lock{mutex_};
-    --in_use_;
-    if (idle_.size() < max_idle && !health_.closed()) {
-      idle_.push_back(event);
-      return;
-    }
-  }
-  destroy(event);  // Documented not to block.
-}
-
 void EventPool::destroy(cudaEvent_t event) noexcept {
   health_.clean_up_on(device_, [event] { check(cudaEventDestroy(event), "cudaEventDestroy"); });
+  const std::scoped_lock lock{mutex_};
+  --alive_;
 }
 
 void EventPool::collect(std::vector<PoolStats>& stats) const {
@@ -67,7 +42,7 @@ void EventPool::collect(std::vector<PoolStats>& stats) const {
                    .device = device_,
                    .hits = hits_,
                    .misses = misses_,
-                   .in_use = in_use_,
+                   .in_use = alive_ - idle_.size(),
                    .idle = idle_.size()});
 }
 
@@ -80,6 +55,15 @@ void EventPool::trim() {
     destroy(event);
     lock.lock();
   }
+}
+
+void EventPool::close() {
+  std::vector<cudaEvent_t> idle;
+  {
+    const std::scoped_lock lock{mutex_};
+    idle.swap(idle_);
+  }
+  for (cudaEvent_t event : idle) destroy(event);
 }
 
 }  // namespace sluice::detail

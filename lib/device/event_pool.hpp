@@ -10,6 +10,7 @@
 #include <sluice/core/resource.hpp>
 #include <sluice/device/waiting.hpp>
 
+#include "core/futex.hpp"
 #include "device/health.hpp"
 
 namespace sluice::detail {
@@ -20,7 +21,6 @@ class EventPool;
 class EventLease {
  public:
   EventLease() = default;
-  EventLease(EventPool& pool, cudaEvent_t event) noexcept : pool_{&pool}, event_{event} {}
   EventLease(EventLease&& other) noexcept
       : pool_{std::exchange(other.pool_, nullptr)}, event_{other.event_} {}
   EventLease& operator=(EventLease other) noexcept {
@@ -28,12 +28,16 @@ class EventLease {
     std::swap(event_, other.event_);
     return *this;
   }
-  ~EventLease();
+  ~EventLease() { reset(); }
+
+  void reset() noexcept;
 
   [[nodiscard]] cudaEvent_t get() const noexcept { return event_; }
   [[nodiscard]] bool is_from(const EventPool& pool) const noexcept { return pool_ == &pool; }
 
  private:
+  friend class EventPool;
+
   EventPool* pool_ = nullptr;
   cudaEvent_t event_ = nullptr;
 };
@@ -44,11 +48,26 @@ class EventPool final : public Resource {
   EventPool(int device, Waiting waiting, Health& health);
   ~EventPool() override = default;
 
-  EventLease acquire();
+  /// Fills a lease that is empty.
+  [[gnu::always_inline]] void lend(EventLease& lease) {
+    mutex_.lock();
+    if (idle_.empty()) [[unlikely]] {
+      mutex_.unlock();
+      lease.event_ = create();
+    } else {
+      lease.event_ = idle_.back();
+      idle_.pop_back();
+      ++hits_;
+      mutex_.unlock();
+    }
+    lease.pool_ = this;
+  }
+
   void warm_up(std::size_t count);
 
   void collect(std::vector<PoolStats>& stats) const override;
   void trim() override;
+  void close() override;
 
  private:
   friend class EventLease;
@@ -56,21 +75,29 @@ class EventPool final : public Resource {
   static constexpr std::size_t max_idle = 4096;
 
   cudaEvent_t create();
-  void put(cudaEvent_t event) noexcept;
+  void put(cudaEvent_t event) noexcept {
+    if (!process_running()) return;
+    std::unique_lock lock{mutex_};
+    if (idle_.size() == idle_.capacity()) [[unlikely]] {
+      lock.unlock();
+      return destroy(event);  // Documented not to block.
+    }
+    idle_.push_back(event);
+  }
   void destroy(cudaEvent_t event) noexcept;
 
   int device_;
   unsigned flags_;
   Health& health_;
-  mutable std::mutex mutex_;
-  std::vector<cudaEvent_t> idle_;
-  std::size_t in_use_ = 0;
+  mutable Mutex mutex_;
+  std::vector<cudaEvent_t> idle_;  // Its capacity is the bound.
+  std::size_t alive_ = 0;
   std::uint64_t hits_ = 0;
   std::uint64_t misses_ = 0;
 };
 
-inline EventLease::~EventLease() {
-  if (pool_ != nullptr) pool_->put(event_);
+inline void EventLease::reset() noexcept {
+  if (pool_ != nullptr) std::exchange(pool_, nullptr)->put(event_);
 }
 
 }  // namespace sluice::detail

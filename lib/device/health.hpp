@@ -41,10 +41,12 @@ class Health {
     state_ |= fault_bit;
   }
 
-  /// Keeps `error` as the fault if it is one.
-  void notice(const std::exception_ptr& error) noexcept {
+  /// Says whether `error` is a fault, and keeps it if it is the first.
+  bool notice(const std::exception_ptr& error) noexcept {
     const Error* ours = as_error(error);
-    if (ours != nullptr && ours->kind() == ErrorKind::device_fault) fail(error);
+    const bool is_fault = ours != nullptr && ours->kind() == ErrorKind::device_fault;
+    if (is_fault) fail(error);
+    return is_fault;
   }
 
   /// Runs a CUDA clean-up call. After a fault these all fail, which is not news.

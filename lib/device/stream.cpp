@@ -5,7 +5,7 @@
 #include <sluice/device/device_guard.hpp>
 
 #include "core/this_thread.hpp"
-#include "device/driver.hpp"
+#include "device/cuda_section.hpp"
 #include "device/stream_pool.hpp"
 #include "device/watcher.hpp"
 
@@ -25,9 +25,16 @@ cudaStream_t StreamLease::get() const {
 }
 
 namespace detail {
+namespace {
+
+bool can_wait(const Work& work) noexcept {
+  return work.quiet && work.holds.empty() && work.next->group == work.group && work.next->recorded;
+}
+
+}  // namespace
 
 Stream::Stream(StreamPool& pool, unsigned index, bool foreign) noexcept
-    : pool_{pool}, device_{pool.device()}, index_{index}, foreign_{foreign} {}
+    : pool_{pool}, events_{pool.events()}, clock_{pool.clock()}, watcher_{pool.watcher()}, device_{pool.device()}, index_{index}, foreign_{foreign} {}
 
 void Stream::bind(cudaStream_t handle, Priority priority) noexcept {
   static std::atomic<std::uint64_t> last_id{0};
@@ -36,26 +43,14 @@ void Stream::bind(cudaStream_t handle, Priority priority) noexcept {
   id_ = ++last_id;
 }
 
-inline Mark Stream::append(Work& work, bool recorded, std::unique_lock<std::mutex>& lock) noexcept {
-  const Mark mark{this, submitted_.load(std::memory_order_relaxed) + 1, work.event.get(), recorded};
-  work.mark = mark;
-  work.next = nullptr;
-  (tail_ != nullptr ? tail_->next : head_) = &work;
-  tail_ = &work;
-  submitted_.store(mark.position, std::memory_order_release);
-  last_used.store(pool_.clock(), std::memory_order_relaxed);
+void Stream::begin_queue_and_unlock(Work& first) noexcept {
+  head_ = &first;
   const bool was_listed = std::exchange(listed_, true);
-  lock.unlock();
-  if (!was_listed) pool_.watcher().list(*this);
-  return mark;
+  mutex_.unlock();
+  if (!was_listed) watcher_->list(*this);
 }
 
-Mark Stream::submit(Work& work) {
-  // Recorded under the lock, so that the queue's order is the device's even when scopes share the stream.
-  std::unique_lock lock{mutex_};
-  check(cudaEventRecord(work.event.get(), handle_), "cudaEventRecord");
-  return append(work, true, lock);
-}
+void Stream::call_watcher() noexcept { watcher_->attend(*this); }
 
 Mark Stream::submit_failed(Work& work) noexcept {
   if (!process_running()) {
@@ -63,8 +58,8 @@ Mark Stream::submit_failed(Work& work) noexcept {
     return {};
   }
   if (foreign_) return fence_foreign(work);
-  std::unique_lock lock{mutex_};
-  return append(work, false, lock);
+  mutex_.lock();
+  return {this, append_and_unlock(work, false), &work};
 }
 
 // The owner may destroy a foreign stream as soon as the scope ends, so it cannot be asked later.
@@ -73,7 +68,7 @@ Mark Stream::fence_foreign(Work& work) noexcept {
   bool capturing = false;
   const auto fence = [&] {
     capturing = is_capturing(handle_);
-    if (!capturing) mark = submit(work);
+    if (!capturing) mark = {this, submit(work), &work};
   };
   const auto drain = [&] { check(cudaStreamSynchronize(handle_), "cudaStreamSynchronize"); };
   const bool lost = caught(fence) && caught(fence) && caught(drain);
@@ -86,15 +81,16 @@ void Stream::make_wait(cudaStream_t waiter, const Mark& mark) {
   // The lock keeps the work queued, and so its event from being recorded again for someone else.
   const std::scoped_lock lock{mutex_};
   if (passed() >= mark.position) return;
-  if (!mark.recorded) check(cudaEventRecord(mark.event, handle_), "cudaEventRecord");
-  check(cudaStreamWaitEvent(waiter, mark.event, 0), "cudaStreamWaitEvent");
+  cudaEvent_t event = mark.work->event.get();
+  if (!mark.work->recorded) check(cudaEventRecord(event, handle_), "cudaEventRecord");
+  check(cudaStreamWaitEvent(waiter, event, 0), "cudaStreamWaitEvent");
 }
 
 Mark Stream::last_holder(const Counted& object) {
   const std::scoped_lock lock{mutex_};
   Mark last;
-  for (const Work* work = head_; work != nullptr; work = work->next) {
-    if (work->holds.contains(object)) last = work->mark;
+  for (const Work* work = head_; work != nullptr; work = work != tail_ ? work->next : nullptr) {
+    if (work->holds.contains(object)) last = {this, work->position, work};
   }
   return last;
 }
@@ -122,14 +118,14 @@ Work* Stream::find_ended(Work& first, Work& last, Effort effort) noexcept {
     return has_ended(error) ? &last : nullptr;
   }
   const RelaxedCapture relaxed;
-  if (has_ended(last.mark.recorded ? cudaEventQuery(last.mark.event) : cudaStreamQuery(handle_)))
+  if (has_ended(last.recorded ? cudaEventQuery(last.event.get()) : cudaStreamQuery(handle_)))
     return &last;
   if (effort == Effort::glance) return nullptr;
   Work* ended = nullptr;
   for (Work* work = &first; process_running(); work = work->next) {
-    if (work->mark.recorded) {
-      if (effort == Effort::block) return has_ended(cudaEventSynchronize(work->mark.event)) ? work : nullptr;
-      if (work == &last || !has_ended(cudaEventQuery(work->mark.event))) break;
+    if (work->recorded && (work == &last || !can_wait(*work))) {
+      if (effort == Effort::block) return has_ended(cudaEventSynchronize(work->event.get())) ? work : nullptr;
+      if (work == &last || !has_ended(cudaEventQuery(work->event.get()))) break;
       ended = work;
     }
     if (work == &last) break;
@@ -152,11 +148,12 @@ bool Stream::has_ended(cudaError_t answer) noexcept {
 }
 
 void Stream::retire(Work& first, Work& last) noexcept {
-  const std::uint64_t position = last.mark.position;
+  const std::uint64_t position = last.position;
   {
     const std::scoped_lock lock{mutex_};
-    head_ = std::exchange(last.next, nullptr);
-    if (head_ == nullptr) tail_ = nullptr;
+    if (&last == tail_) tail_ = nullptr;
+    head_ = tail_ != nullptr ? last.next : nullptr;
+    last.next = nullptr;
     passed_.store(position, std::memory_order_release);
   }
   const std::exception_ptr fault = pool_.health().fault();

@@ -2,11 +2,13 @@
 
 #include <atomic>
 #include <cstdint>
+#include <memory>
 #include <mutex>
 
 #include <sluice/core/counted.hpp>
 #include <sluice/device/stream_lease.hpp>
 
+#include "core/futex.hpp"
 #include "device/stream_claim.hpp"
 #include "device/work.hpp"
 
@@ -42,6 +44,8 @@ class alignas(64) Stream final : public Counted {
   void bind(cudaStream_t handle, Priority priority) noexcept;
 
   [[nodiscard]] StreamPool& pool() const noexcept { return pool_; }
+  [[nodiscard]] EventPool& events() const noexcept { return events_; }
+  [[nodiscard]] const Watcher* watcher() const noexcept { return watcher_.get(); }
   [[nodiscard]] cudaStream_t handle() const noexcept { return handle_; }
   [[nodiscard]] int device() const noexcept { return device_; }
   [[nodiscard]] unsigned index() const noexcept { return index_; }
@@ -58,9 +62,17 @@ class alignas(64) Stream final : public Counted {
   [[nodiscard]] std::uint64_t retired() const noexcept { return retired_.load(std::memory_order_acquire); }
   [[nodiscard]] bool idle() const noexcept { return passed() == submitted(); }
 
-  /// Records the work's event and queues it. If the record fails it throws and queues nothing. `work` may
+  /// Records the work's event, queues it and gives its position. If the record fails it throws and queues nothing. `work` may
   /// finish on another thread before this returns.
-  Mark submit(Work& work);
+  [[gnu::always_inline]] std::uint64_t submit(Work& work) {
+    // Recorded under the lock, so that the queue's order is the device's even when scopes share the stream.
+    mutex_.lock();
+    if (const cudaError_t error = cudaEventRecord(work.event.get(), handle_); error != cudaSuccess) {
+      mutex_.unlock();
+      throw_cuda_error(error, "cudaEventRecord");
+    }
+    return append_and_unlock(work, true);
+  }
   /// Queues the work of a failed scope, which has no event to show. Returns an empty mark if it was not
   /// queued, in which case the caller finishes it.
   Mark submit_failed(Work& work) noexcept;
@@ -74,6 +86,11 @@ class alignas(64) Stream final : public Counted {
   Mark last_holder(const Counted& object);
   /// Keeps `object` alive until all that is queued now has ended.
   void hold_until_drained(Counted& object);
+
+  /// Asks for its work to be finished as soon as it ends. Never blocks.
+  void hurry() noexcept {
+    if (!watch.attended.load() && !idle()) call_watcher();
+  }
 
   /// Finishes the work that has ended, and says whether there was any. One thread does so at a time, so that
   /// nobody queries an event that has been lent out again; the others return at once.
@@ -91,7 +108,24 @@ class alignas(64) Stream final : public Counted {
   ~Stream() override = default;
   void unreferenced() noexcept override { delete this; }
 
-  Mark append(Work& work, bool recorded, std::unique_lock<std::mutex>& lock) noexcept;
+  [[gnu::always_inline]] std::uint64_t append_and_unlock(Work& work, bool recorded) noexcept {
+    const std::uint64_t position = submitted_.load(std::memory_order_relaxed) + 1;
+    work.recorded = recorded;
+    work.position = position;
+    Work* const before = std::exchange(tail_, &work);
+    submitted_.store(position, std::memory_order_release);
+    if (before != nullptr) [[likely]] {
+      before->next = &work;
+      mutex_.unlock();
+    } else {
+      begin_queue_and_unlock(work);
+    }
+    last_used.store(clock_.load(std::memory_order_relaxed), std::memory_order_relaxed);
+    return position;
+  }
+
+  void begin_queue_and_unlock(Work& first) noexcept;
+  void call_watcher() noexcept;
   Mark fence_foreign(Work& work) noexcept;
   void make_wait(cudaStream_t waiter, const Mark& mark);
   Work* find_ended(Work& first, Work& last, Effort effort) noexcept;
@@ -99,6 +133,9 @@ class alignas(64) Stream final : public Counted {
   void retire(Work& first, Work& last) noexcept;
 
   StreamPool& pool_;
+  EventPool& events_;
+  const std::atomic<std::uint64_t>& clock_;
+  std::shared_ptr<Watcher> watcher_;  // Shared, so that a future may hurry while its runtime goes away.
   int device_;
   unsigned index_;
   bool foreign_;
@@ -106,9 +143,9 @@ class alignas(64) Stream final : public Counted {
   cudaStream_t handle_ = nullptr;
   std::uint64_t id_ = 0;
 
-  std::mutex mutex_;
+  Mutex mutex_;
   Work* head_ = nullptr;
-  Work* tail_ = nullptr;
+  Work* tail_ = nullptr;  // Its `next` means nothing.
   bool listed_ = false;
   std::atomic<std::uint64_t> submitted_{0};
   std::atomic<std::uint64_t> passed_{0};

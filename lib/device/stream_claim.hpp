@@ -19,6 +19,9 @@ class StreamClaim {
   /// Opens it as the one heir of the scope that ended at `position`.
   bool inherit(std::uint64_t position) noexcept { return end_reservation(position, 1); }
 
+  /// The same, unless another scope shares it.
+  bool inherit_alone(std::uint64_t position) noexcept { return replace(position << open_bits, 1); }
+
   /// Opens it whoever has it, and ends any reservation. Not while it could become vacant.
   void share() noexcept {
     std::uint64_t word = load();
@@ -29,7 +32,7 @@ class StreamClaim {
   void close() noexcept { word_.fetch_sub(1, std::memory_order_release); }
 
   void close_and_reserve(std::uint64_t position) noexcept {
-    std::uint64_t word = load();
+    std::uint64_t word = 1;  // Nearly always.
     while (!word_.compare_exchange_weak(word, (position << open_bits) | ((word & open_mask) - 1),
                                         std::memory_order_acq_rel)) {
     }

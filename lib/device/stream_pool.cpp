@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 #include <tuple>
+#include <utility>
 
 #include <sluice/device/device_guard.hpp>
 
@@ -11,7 +12,7 @@
 namespace sluice::detail {
 namespace {
 
-bool open_if_unused(Stream& stream, Priority priority) noexcept {
+inline bool open_if_unused(Stream& stream, Priority priority) noexcept {
   const auto fits = [&] { return stream.idle() && stream.priority() == priority; };
   if (!stream.claim.free() || !fits() || !stream.claim.open_free()) return false;
   // Another thread may have opened, used and closed it in between.
@@ -36,8 +37,8 @@ bool is_capturing(cudaStream_t stream) {
   return status != cudaStreamCaptureStatusNone;
 }
 
-StreamPool::StreamPool(int device, std::size_t cap, EventPool& events, Watcher& watcher, Health& health)
-    : device_{device}, events_{events}, watcher_{watcher}, health_{health}, own_(cap) {}
+StreamPool::StreamPool(int device, std::size_t cap, EventPool& events, std::shared_ptr<Watcher> watcher, Health& health)
+    : device_{device}, events_{events}, watcher_{std::move(watcher)}, health_{health}, own_(cap) {}
 
 Stream& StreamPool::acquire(Priority priority, Stream* favourite) {
   clock_.fetch_add(1, std::memory_order_relaxed);

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <memory>
 #include <mutex>
 #include <vector>
 
@@ -16,15 +17,15 @@ namespace sluice::detail {
 /// it returns is open; the caller closes the claim.
 class StreamPool final : public Resource {
  public:
-  StreamPool(int device, std::size_t cap, EventPool& events, Watcher& watcher, Health& health);
+  StreamPool(int device, std::size_t cap, EventPool& events, std::shared_ptr<Watcher> watcher, Health& health);
   ~StreamPool() override = default;
 
   [[nodiscard]] int device() const noexcept { return device_; }
   [[nodiscard]] EventPool& events() const noexcept { return events_; }
-  [[nodiscard]] Watcher& watcher() const noexcept { return watcher_; }
+  [[nodiscard]] const std::shared_ptr<Watcher>& watcher() const noexcept { return watcher_; }
   [[nodiscard]] Health& health() const noexcept { return health_; }
   /// Advances with each stream handed out.
-  [[nodiscard]] std::uint64_t clock() const noexcept { return clock_.load(std::memory_order_relaxed); }
+  [[nodiscard]] const std::atomic<std::uint64_t>& clock() const noexcept { return clock_; }
 
   /// Below the cap, a stream that has no work and no owner; `favourite` is tried first. At the cap, one that
   /// only a finished product reserves, or else the least recently used that is not open.
@@ -50,7 +51,7 @@ class StreamPool final : public Resource {
 
   int device_;
   EventPool& events_;
-  Watcher& watcher_;
+  std::shared_ptr<Watcher> watcher_;
   Health& health_;
 
   // Sized once, so that the first `count_` can be read with no lock.

@@ -26,6 +26,7 @@ void Watcher::list(Stream& stream) noexcept {
 }
 
 void Watcher::attend(Stream& stream) noexcept {
+  if (!process_running()) return;
   Lock lock{mutex_};
   if (stream.watch.attended || stopping_) return;
   const bool assigned = assign_sleeper(stream);
@@ -80,7 +81,7 @@ void Watcher::run_patrol() noexcept {
       std::this_thread::yield();
       lock.lock();
     } else {
-      patrol_wake_.wait_for(lock, pause, [this] { return hurried_ || stopping_; });
+      patrol_wake_.wait(lock, [this] { return hurried_ || stopping_; }, now + pause);
     }
   }
 }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <chrono>
-#include <condition_variable>
 #include <cstddef>
 #include <mutex>
 #include <thread>
@@ -29,18 +28,15 @@ class Watcher {
   /// Called by a stream that has work and is not on the list.
   void list(Stream& stream) noexcept;
 
-  /// Asks for the stream's work to be finished with no delay.
-  void hurry(Stream& stream) noexcept {
-    if (!stream.watch.attended.load() && !stream.idle()) attend(stream);
-  }
+  /// Called by a stream that was hurried.
+  void attend(Stream& stream) noexcept;
 
   /// Joins the threads. No work is pending.
   void stop() noexcept;
 
  private:
-  using Lock = std::unique_lock<std::mutex>;
+  using Lock = std::unique_lock<Mutex>;
 
-  void attend(Stream& stream) noexcept;
   bool assign_sleeper(Stream& stream) noexcept;
   void wake_patrol() noexcept;
   void run_patrol() noexcept;
@@ -51,17 +47,17 @@ class Watcher {
   Waiting waiting_;
   std::size_t max_sleepers_;
 
-  std::mutex mutex_;
+  Mutex mutex_;
   bool stopping_ = false;
 
   Stream* listed_ = nullptr;
   bool patrol_parked_ = false;
   bool hurried_ = false;
-  std::condition_variable patrol_wake_;
+  Condition patrol_wake_;
 
   Stream* queued_ = nullptr;
   std::size_t spare_sleepers_ = 0;
-  std::condition_variable sleeper_wake_;
+  Condition sleeper_wake_;
   std::vector<std::thread> sleepers_;
   std::thread patrol_;
 };

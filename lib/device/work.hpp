@@ -9,14 +9,14 @@
 namespace sluice::detail {
 
 class Stream;
+class Work;
 
-/// The end of one scope's work on its stream. Positions only grow, so a mark stays meaningful after its
-/// event has gone back to the pool; the event is touched only while the position has not been passed.
+/// The end of one scope's work on its stream. Positions only grow, so a mark stays meaningful for good; the
+/// work is touched only while the position has not been passed.
 struct Mark {
   Stream* stream = nullptr;  ///< Null for a scope that never took one.
   std::uint64_t position = 0;
-  cudaEvent_t event = nullptr;
-  bool recorded = false;  ///< False after a failure.
+  const Work* work = nullptr;
 };
 
 /// What one scope has queued, and all that must outlive it. Its stream keeps it until that work has ended.
@@ -30,7 +30,14 @@ class Work {
 
   HoldList holds;
   EventLease event;
-  Mark mark;
+  /// Work of one group is wanted only all together. The watcher wakes for none that is `quiet`, holds nothing
+  /// and is followed by more of its group.
+  const void* group = nullptr;
+  bool quiet = false;
+
+  // The stream's, while it has the work.
+  bool recorded = false;  ///< False after a failure.
+  std::uint64_t position = 0;
   Work* next = nullptr;
 
  protected:

@@ -7,6 +7,7 @@
 
 #include <sluice/core/resource.hpp>
 
+#include "core/futex.hpp"
 #include "memory/block.hpp"
 #include "memory/size_class.hpp"
 
@@ -56,7 +57,7 @@ class BlockCache {
       bytes.store(bytes.load(std::memory_order_relaxed) + change, std::memory_order_relaxed);
     }
 
-    mutable std::mutex mutex;
+    mutable Mutex mutex;
     std::atomic<std::size_t> bytes{0};
     std::uint64_t hits = 0;
     bool closed = false;

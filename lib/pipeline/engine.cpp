@@ -82,7 +82,7 @@ bool Engine::admit(bool wait) {
 Ref<Ticket> Engine::submit(void* input, bool wait) {
   if (!admit(wait)) return {};
   Ref<Ticket> ticket;
-  const std::exception_ptr error = caught([&] { ticket = ticket_format_.make(input); });
+  const std::exception_ptr error = caught([&] { ticket = ticket_format_.make(input, core().cells()); });
   Lock lock{mutex_};
   if (!error) ticket->index = next_frame_++;
   if (error || stopped_by_) {

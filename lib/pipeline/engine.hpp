@@ -1,6 +1,5 @@
 #pragma once
 
-#include <condition_variable>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -51,7 +50,7 @@ class Engine final : public Resource, public std::enable_shared_from_this<Engine
   void trim() override;
 
  private:
-  using Lock = std::unique_lock<std::mutex>;
+  using Lock = std::unique_lock<Mutex>;
 
   void add_stage(Node& node, std::size_t lanes);
   bool admit(bool wait);
@@ -73,9 +72,9 @@ class Engine final : public Resource, public std::enable_shared_from_this<Engine
   std::atomic<std::uint64_t> cancelled_below_{0};
   std::atomic<std::uint64_t> cancellations_{0};
 
-  alignas(64) mutable std::mutex mutex_;
-  std::condition_variable has_room_;
-  std::condition_variable drained_;
+  alignas(64) mutable Mutex mutex_;
+  Condition has_room_;
+  Condition drained_;
   std::vector<Lane*> free_lanes_;
   Ref<Ticket> backlog_;
   Ticket* backlog_end_ = nullptr;

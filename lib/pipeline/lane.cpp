@@ -26,7 +26,8 @@ Lane::Lane(Engine& engine, std::size_t index, int device)
       index_{index},
       device_{device},
       slots_(engine.wiring().products.size() + 1),
-      steps_(engine.stages().size()) {
+      tails_((2 * engine.stages().size()) + 1),
+      tail_{tails_.data()} {
   const Wiring& wiring = engine.wiring();
   Layout layout;
   std::vector<std::size_t> offsets;
@@ -38,6 +39,7 @@ Lane::Lane(Engine& engine, std::size_t index, int device)
   const std::align_val_t alignment{std::max(layout.alignment, alignof(Lane))};
   values_ = {static_cast<std::byte*>(::operator new(layout.size, alignment)), FreeAligned{alignment}};
 
+  for (const Stage& stage : engine.stages()) steps_.emplace_back(*this, stage, values_.get() + offsets[steps_.size()]);
   for (std::size_t i = 0; i < wiring.products.size(); ++i) {
     const Wiring::Product& product = wiring.products[i];
     Slot& slot = slots_[i];
@@ -50,34 +52,26 @@ Lane::Lane(Engine& engine, std::size_t index, int device)
     if (product.kept && slot.counted()) kept_.push_back(&slot);
   }
   for (std::size_t i = 0; i < steps_.size(); ++i) {
-    steps_[i].set_up(*this, engine.stages()[i], values_.get() + offsets[i]);
     steps_[i].connect(wiring, i, steps_, slots_);
     if (wiring.nodes[i].predecessors == 0) roots_.push_back(&steps_[i]);
   }
-  tails_.reserve(2 * steps_.size());
 }
 
 const Engine* Lane::running_engine() noexcept { return running; }
 
 void Lane::return_events() noexcept {
-  for (Step& step : steps_) step.event = {};
+  for (Step& step : steps_) step.event.reset();
 }
 
 void Lane::start(Ref<Ticket> ticket, std::uint64_t turn) noexcept {
   ticket_ = std::move(ticket);
   frame_ = ticket_->index;
   turn_ = turn;
-  begun_ = failed_ = false;
-  steps_left_ = steps_.size();
+  begun_ = failed_ = troubled_ = false;
+  steps_left_ = engine_.stages().size();
   queued_ = 0;
   unfinished_.store(head_start, std::memory_order_relaxed);
   engine_.executor().post(*this);
-}
-
-inline void Lane::make_ready(Step& step) noexcept {
-  step.next_ready = nullptr;
-  (first_ready_ == nullptr ? first_ready_ : last_ready_->next_ready) = &step;
-  last_ready_ = &step;
 }
 
 void Lane::run() noexcept {
@@ -105,37 +99,33 @@ inline bool Lane::run_steps(CudaSection& section) noexcept {
     input.state = Slot::State::present;
     input.constructed = true;
     if (input.counted()) input.release();
-    for (Step* root : roots_) make_ready(*root);
+    for (Step* root : roots_) ready_.push(*root);
   }
-  while (steps_left_ > 0) {
-    if (first_ready_ == nullptr) {
-      Step* none = nullptr;
-      if (woken_.compare_exchange_strong(none, asleep(), std::memory_order_acq_rel)) return false;
-      for (Step* step = woken_.exchange(nullptr, std::memory_order_acq_rel); step != nullptr;) {
-        make_ready(*std::exchange(step, step->next_ready));
-      }
-    }
-    Step& step = *std::exchange(first_ready_, first_ready_->next_ready);
-    if (!step.advance(section)) continue;
-    --steps_left_;
-    for (Step* successor : step.successors()) {
-      if (successor->unblock()) make_ready(*successor);
+  while (true) {
+    // A fault that comes while the steps run is noticed by the next commit.
+    if (!health_.usable()) troubled_ = true;
+    Step::run_ready(ready_, steps_left_, section);
+    if (steps_left_ == 0) break;
+    Step* none = nullptr;
+    if (woken_.compare_exchange_strong(none, asleep(), std::memory_order_acq_rel)) return false;
+    for (Step* step = woken_.exchange(nullptr, std::memory_order_acq_rel); step != nullptr;) {
+      ready_.push(*std::exchange(step, step->next_ready));
     }
   }
-  for (const auto& [stream, position] : tails_) {
+  for (; tail_ != tails_.data(); --tail_) {
+    const auto [stream, position] = *tail_;
     stream->claim.give_up(position);
     if (stream->passed() < position) {
       stream->reap(Stream::Effort::glance);
-      stream->pool().watcher().hurry(*stream);
+      stream->hurry();
     }
   }
-  tails_.clear();
   return true;
 }
 
 void Lane::await(Stream& stream, CudaSection& section) noexcept {
   if (stream.reap(Stream::Effort::glance)) section.disown_error();  // The user's destructors may have run.
-  stream.pool().watcher().hurry(stream);
+  stream.hurry();
 }
 
 void Lane::wake(Step& step) noexcept {
@@ -157,6 +147,7 @@ bool Lane::interrupt() noexcept {
 }
 
 void Lane::fail(Failure failure) noexcept {
+  troubled_ = true;
   if (!std::exchange(failed_, true)) failure_ = std::move(failure);
 }
 

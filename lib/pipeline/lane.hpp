@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <deque>
 #include <memory>
 #include <vector>
 
@@ -37,6 +38,11 @@ class alignas(64) Lane final : public Task {
 
   // For steps, while the lane runs.
 
+  /// False while every producer so far has made all its products, and nothing says that the frame should stop.
+  [[nodiscard]] bool troubled() const noexcept {
+    return troubled_ || frame_ < cancelled_below_.load(std::memory_order_relaxed);
+  }
+  void note_trouble() noexcept { troubled_ = true; }
   /// Whether the frame was cancelled or the runtime has failed, which then is the frame's error.
   bool interrupted() noexcept {
     return (!health_.usable() || frame_ < cancelled_below_.load(std::memory_order_relaxed)) && interrupt();
@@ -45,8 +51,8 @@ class alignas(64) Lane final : public Task {
   void fail(Failure failure) noexcept;
   void queued(const Mark& mark) noexcept {
     ++queued_;
-    if (tails_.empty() || tails_.back().stream != mark.stream) tails_.emplace_back();
-    tails_.back() = {mark.stream, mark.position};
+    if (tail_->stream != mark.stream) (++tail_)->stream = mark.stream;
+    tail_->position = mark.position;
   }
   /// Finishes the stream's work if it has all ended, and otherwise has the watcher do so promptly.
   static void await(Stream& stream, CudaSection& section) noexcept;
@@ -67,7 +73,6 @@ class alignas(64) Lane final : public Task {
     std::align_val_t alignment;
   };
 
-  void make_ready(Step& step) noexcept;
   bool run_steps(CudaSection& section) noexcept;
   bool interrupt() noexcept;
   void count_off(std::size_t count) noexcept {
@@ -84,7 +89,7 @@ class alignas(64) Lane final : public Task {
 
   std::unique_ptr<std::byte, FreeAligned> values_;
   std::vector<Slot> slots_;  // By product, and a spare.
-  std::vector<Step> steps_;
+  std::deque<Step> steps_;
   std::vector<Step*> roots_;
   std::vector<Slot*> kept_;
   Origin nowhere_;
@@ -94,12 +99,13 @@ class alignas(64) Lane final : public Task {
   std::uint64_t turn_ = 0;
   bool begun_ = false;
   bool failed_ = false;
+  bool troubled_ = false;
   Failure failure_;
-  Step* first_ready_ = nullptr;
-  Step* last_ready_ = nullptr;
+  Step::ReadyQueue ready_;
   std::size_t steps_left_ = 0;
   std::size_t queued_ = 0;
-  std::vector<Tail> tails_;  // The lane's last work on each stream, some more than once.
+  std::vector<Tail> tails_;  // After a blank, the lane's last work on each stream, some more than once.
+  Tail* tail_;
 
   std::atomic<Step*> woken_{nullptr};
   std::atomic<std::size_t> unfinished_{0};

@@ -1,6 +1,7 @@
 #include "pipeline/pump.hpp"
 
-#include <map>
+#include <algorithm>
+#include <deque>
 #include <utility>
 
 #include <sluice/async/completion_queue.hpp>
@@ -17,34 +18,38 @@ class Window {
 
   [[nodiscard]] std::size_t size() const noexcept { return frames_.size(); }
 
-  void add(const Ref<Ticket>& ticket) {
-    const auto entry = frames_.emplace_hint(frames_.end(), ticket->index, ticket);
-    if (!completed_) return;
+  void add(Ref<Ticket> ticket) {
+    if (!completed_) return frames_.push_back(std::move(ticket));
+    frames_.push_back(ticket);
     try {
       completed_->add(Status{*ticket}, ticket->index);
     } catch (...) {
-      frames_.erase(entry);
+      frames_.pop_back();
       throw;
     }
   }
 
   /// The next frame for the sink; null if there is none, or it is pending and `wait` is false.
   Ref<Ticket> pop(bool wait) {
-    auto entry = frames_.begin();
-    if (entry == frames_.end()) return {};
+    if (frames_.empty()) return {};
     if (completed_) {
       const std::optional<Completion> ended = wait ? completed_->pop() : completed_->try_pop();
       if (!ended) return {};
-      entry = frames_.find(ended->tag);
-    } else if (entry->second->state() == Status::State::pending) {
+      // Frames end in nearly the order they began in, so this is a short search.
+      const auto is_it = [&](const Ref<Ticket>& ticket) { return ticket->index == ended->tag; };
+      const auto found = std::ranges::find_if(frames_, is_it);
+      std::rotate(frames_.begin(), found, std::next(found));
+    } else if (frames_.front()->state() == Status::State::pending) {
       if (!wait) return {};
-      Status{*entry->second}.wait();
+      frames_.front()->wait_until(never);
     }
-    return std::move(frames_.extract(entry).mapped());
+    Ref<Ticket> ticket = std::move(frames_.front());
+    frames_.pop_front();
+    return ticket;
   }
 
  private:
-  std::map<std::uint64_t, Ref<Ticket>> frames_;
+  std::deque<Ref<Ticket>> frames_;
   std::optional<CompletionQueue> completed_;
 };
 

@@ -24,6 +24,12 @@ struct Slot {
     if (std::exchange(constructed, false)) type.destroy(value);
   }
 
+  void* stage() noexcept {
+    state = State::staged;
+    constructed = true;
+    return value;
+  }
+
   [[nodiscard]] bool counted() const noexcept { return type.destroy != nullptr; }
 
   void* value = nullptr;

@@ -4,55 +4,32 @@
 #include "runtime/observe/occasion.hpp"
 
 namespace sluice {
-
-std::uint64_t AcquireContext::frame() const noexcept { return step_.lane().frame(); }
-
-std::size_t AcquireContext::lane() const noexcept { return step_.lane().index(); }
-
-void* AcquireContext::read_port(detail::PortId port, detail::Access access) {
-  return step_.read(scope(), port, access);
-}
-
-void AcquireContext::put_value(detail::PortId port, void* value) { step_.put(port, value); }
-
 namespace detail {
 
 inline Slot& Step::slot_of(PortId port) const {
-  if (port.node != id_)
-    raise(ErrorKind::invalid_argument, "'{}' used a port of another producer", node_->name);
+  if (port.node != id_) raise(ErrorKind::invalid_argument, "'{}' used a port of another producer", node_->name);
   return *ports_[port.index];
 }
 
-void* Step::read(Scope& scope, PortId port, Access access) {
+inline void* Step::read(PortId port, Access access) {
   const Slot& slot = slot_of(port);
   if (slot.state != Slot::State::present) return nullptr;
-  scope.read(*slot.origin, access, slot.name);
-  if (access == Access::in_place) {
-    for (const auto& [taken, reader] : earlier_readers_) {
-      if (taken == &slot) scope.wait_for(reader->origin_.mark);
-    }
+  if (access != Access::read || !scope_.try_inherit(slot.origin->mark)) return read_slowly(slot, access);
+  return slot.value;
+}
+
+[[gnu::noinline]] void* Step::read_slowly(const Slot& slot, Access access) {
+  scope_.read(*slot.origin, access, slot.name);
+  for (const auto& [taken, reader] : earlier_readers_) {
+    if (taken == &slot && access == Access::in_place) scope_.wait_for(reader->origin().mark);
   }
   return slot.value;
 }
 
-void Step::put(PortId port, void* value) {
+inline Slot& Step::unset_output(PortId port) const {
   Slot& slot = slot_of(port);
-  if (slot.state == Slot::State::staged) {
-    raise(ErrorKind::invalid_use, "'{}' put the product '{}' twice", node_->name, slot.name);
-  }
-  slot.type.move(slot.value, value);
-  slot.state = Slot::State::staged;
-  slot.constructed = true;
-}
-
-inline Slot::State Step::state_of_inputs() const noexcept {
-  Slot::State all = Slot::State::present;
-  for (const auto& [slot, required] : inputs_) {
-    if (slot->state == Slot::State::present) continue;
-    if (slot->state == Slot::State::failed) return Slot::State::failed;
-    if (required) all = Slot::State::absent;
-  }
-  return all;
+  if (slot.state == Slot::State::staged) raise(ErrorKind::invalid_use, "'{}' put the product '{}' twice", node_->name, slot.name);
+  return slot;
 }
 
 inline void Step::release() noexcept {
@@ -63,73 +40,90 @@ inline void Step::release() noexcept {
   for (Slot* slot : counted_) slot->release();
 }
 
-// The last thing that a step does in a frame.
-inline void Step::hand_over(CudaSection& section) noexcept {
-  if (kept_stream_ != nullptr) std::exchange(kept_stream_, nullptr)->claim.close();
-  if (origin_.mark.stream != nullptr) {
-    if (previous_ != nullptr) *previous_ = origin_.mark;
-    lane_->queued(origin_.mark);
-    return;
-  }
+[[gnu::always_inline]] inline void Step::hand_over(CudaSection& section) noexcept {
+  if (origin().mark.stream != nullptr) return lane_->queued(origin().mark);
   holds.release_all();
   release();
   section.disown_error();  // The destructors were the user's.
 }
 
-inline void Step::produce(CudaSection& section) noexcept {
-  Scope scope{*core_, section, *this, placement_};
-  if (core_->observer() != nullptr) [[unlikely]] {
-    scope.observe({&origin_, lane_->frame(), synchronizing_ ? Part::produce : Part::whole});
-  }
-  std::exception_ptr error = caught([&] {
-    if (kept_stream_ != nullptr) scope.resume_on(*kept_stream_);
-    for (const auto& output : outputs_) output.slot->state = Slot::State::absent;
-    ProduceContext context{scope, *this};
+[[gnu::always_inline]] inline void Step::produce(CudaSection& section, bool simple) noexcept {
+  scope_.open(section);
+  try {
+    if (!simple) begin_produce();
+    ProduceContext context{scope_, *this};
     producer_->run_produce(context, acquired_);
-    for (const auto& [slot, required] : outputs_) {
-      if (slot->state == Slot::State::staged) {
-        slot->state = Slot::State::present;  // To the successors, which run after the commit or the failure.
-      } else if (required) {
-        raise(ErrorKind::invalid_use,
-              "'{}' returned without putting '{}': a filter declares it with may_produce", node_->name,
-              slot->name);
+    // Only successors look, and they run after the commit or the failure.
+    for (const Binding& output : outputs_) {
+      if (output.slot->state != Slot::State::staged) [[unlikely]] {
+        leave_out(output);
+      } else {
+        output.slot->state = Slot::State::present;
       }
     }
-    origin_ = scope.commit(has_readers_);
-  });
-  if (error) return fail(scope, std::move(error), section);
+    scope_.commit(has_readers_);
+  } catch (...) {
+    return fail(std::current_exception(), section);
+  }
   hand_over(section);
+}
+
+void Step::begin_produce() {
+  if (observed_) scope_.observe({&origin(), lane_->frame(), synchronizing_ ? Part::produce : Part::whole});
+  if (kept_stream_ != nullptr) scope_.resume_on(*kept_stream_);
+}
+
+void Step::leave_out(const Binding& output) {
+  if (output.required) {
+    raise(ErrorKind::invalid_use, "'{}' returned without putting '{}': a filter declares it with may_produce",
+          node_->name, output.slot->name);
+  }
+  output.slot->state = Slot::State::absent;
+  lane_->note_trouble();
 }
 
 // True if `produce` may follow at once.
 bool Step::acquire(CudaSection& section) noexcept {
-  Scope scope{*core_, section, *this, placement_};
-  if (core_->observer() != nullptr) [[unlikely]] {
-    scope.observe({&origin_, lane_->frame(), Part::acquire});
-  }
+  scope_.open(section);
+  if (observed_) scope_.observe({&origin(), lane_->frame(), Part::acquire});
   std::exception_ptr error = caught([&] {
-    AcquireContext context{scope, *this};
+    AcquireContext context{scope_, *this};
     producer_->run_acquire(context, acquired_);
     has_acquired_ = true;
-    kept_stream_ = scope.share_stream();
+    kept_stream_ = scope_.share_stream();
     phase_ = Phase::acquiring;
-    origin_ = scope.commit(false);
+    scope_.commit(false);
   });
   if (error) {
     phase_ = Phase::idle;
-    fail(scope, std::move(error), section);
+    fail(std::move(error), section);
     return false;
   }
-  if (origin_.mark.stream == nullptr) {
+  if (origin().mark.stream == nullptr) {
     phase_ = Phase::idle;
     return true;
   }
-  lane_->queued(origin_.mark);
-  lane_->await(*origin_.mark.stream, section);
+  lane_->queued(origin().mark);
+  Lane::await(*origin().mark.stream, section);
   return false;
 }
 
-bool Step::advance(CudaSection& section) noexcept {
+void Step::run_ready(ReadyQueue& ready, std::size_t& steps_left, CudaSection& section) noexcept {
+  while (Step* const step = ready.pop()) {
+    if (step->simple_ && !step->lane_->troubled()) [[likely]] {
+      step->produce(section, true);
+    } else if (!step->advance(section)) {
+      continue;
+    }
+    --steps_left;
+    for (Step* successor : step->successors_) {
+      if (successor->unblock()) ready.push(*successor);
+    }
+  }
+}
+
+// False if the step must first wait, for its turn or for the device; it then wakes the lane when it can go on.
+[[gnu::noinline]] bool Step::advance(CudaSection& section) noexcept {
   const Phase phase = std::exchange(phase_, Phase::idle);
   if (turnstile_ != nullptr && phase == Phase::idle && !turnstile_->enter(*this, lane_->turn())) {
     phase_ = Phase::has_turn;
@@ -139,39 +133,70 @@ bool Step::advance(CudaSection& section) noexcept {
   if (inputs != Slot::State::present) {
     skip(inputs, section);
   } else if (!synchronizing_ || phase == Phase::acquiring || acquire(section)) {
-    produce(section);
+    produce(section, false);
   } else if (phase_ == Phase::acquiring) {
     return false;
   }
+  if (kept_stream_ != nullptr) std::exchange(kept_stream_, nullptr)->claim.close();
+  if (previous_ != nullptr && origin().mark.stream != nullptr) *previous_ = origin().mark;
   if (turnstile_ != nullptr) {
     if (Step* const next_in_turn = turnstile_->leave()) next_in_turn->lane_->wake(*next_in_turn);
   }
   return true;
 }
 
+Slot::State Step::state_of_inputs() const noexcept {
+  Slot::State all = Slot::State::present;
+  for (const auto& [slot, required] : inputs_) {
+    if (slot->state == Slot::State::failed) return Slot::State::failed;
+    if (required && slot->state == Slot::State::absent) all = Slot::State::absent;
+  }
+  return all;
+}
+
 void Step::skip(Slot::State outputs, CudaSection& section) noexcept {
-  for (const auto& output : outputs_) output.slot->state = outputs;
-  origin_ = {};
+  lane_->note_trouble();
+  for (const Binding& output : outputs_) output.slot->state = outputs;
+  scope_.skip();
   hand_over(section);
 }
 
-void Step::fail(Scope& scope, std::exception_ptr error, CudaSection& section) noexcept {
-  lane_->fail(scope.blame(std::move(error)));
-  for (const auto& output : outputs_) output.slot->state = Slot::State::failed;
-  origin_ = scope.abort();
+void Step::fail(std::exception_ptr error, CudaSection& section) noexcept {
+  lane_->fail(scope_.blame(std::move(error)));
+  for (const Binding& output : outputs_) output.slot->state = Slot::State::failed;
+  scope_.abort();
   hand_over(section);
 }
 
-// A fault needs no handling here: the lane asks the runtime before each step and at the end of the frame.
+// A fault needs no handling here: the lane asks the runtime when it goes on, and at the end of the frame.
 void Step::finish(const std::exception_ptr& /*fault*/) noexcept {
-  Lane& lane = *lane_;
+  if (!quiet) return finish_slowly();
+  lane_->work_ended();
+}
+
+[[gnu::noinline]] void Step::finish_slowly() noexcept {
   if (phase_ == Phase::acquiring) {
-    lane.wake(*this);
+    lane_->wake(*this);
   } else {
     release();
   }
-  lane.work_ended();
+  lane_->work_ended();
 }
 
 }  // namespace detail
+
+std::uint64_t AcquireContext::frame() const noexcept { return step_.lane().frame(); }
+
+std::size_t AcquireContext::lane() const noexcept { return step_.lane().index(); }
+
+void* AcquireContext::read_port(detail::PortId port, detail::Access access) { return step_.read(port, access); }
+
+void* AcquireContext::claim_output(detail::PortId port) { return step_.unset_output(port).stage(); }
+
+void AcquireContext::move_output(detail::PortId port, void* value) {
+  detail::Slot& slot = step_.unset_output(port);
+  slot.type.move(slot.value, value);
+  slot.stage();
+}
+
 }  // namespace sluice

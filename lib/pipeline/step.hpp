@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <span>
 #include <vector>
@@ -25,30 +26,36 @@ struct Stage {
 /// allocates nothing. Only `finish` runs off the lane.
 class Step final : public Work {
  public:
-  Step() = default;
+  /// `acquired` is the storage for what a synchronizing producer hands on.
+  Step(Lane& lane, const Stage& stage, void* acquired);
   virtual ~Step() = default;
 
-  /// `acquired` is the storage for what a synchronizing producer hands on.
-  void set_up(Lane& lane, const Stage& stage, void* acquired);
-  void connect(const Wiring& wiring, std::size_t index, std::span<Step> steps, std::span<Slot> slots);
+  void connect(const Wiring& wiring, std::size_t index, std::deque<Step>& steps, std::span<Slot> slots);
 
   [[nodiscard]] Lane& lane() const noexcept { return *lane_; }
-  [[nodiscard]] const Origin& origin() const noexcept { return origin_; }
-  [[nodiscard]] std::span<Step* const> successors() const noexcept { return successors_; }
+  [[nodiscard]] const Origin& origin() const noexcept { return scope_.origin(); }
 
-  /// Counts off one predecessor, and says whether it was the last.
-  bool unblock() noexcept {
-    if (--waiting_ > 0) return false;
-    waiting_ = predecessors_;
-    return true;
-  }
+  /// Steps in the order that they became ready.
+  class ReadyQueue {
+   public:
+    void push(Step& step) noexcept {
+      step.next_ready = nullptr;
+      (first_ == nullptr ? first_ : last_->next_ready) = &step;
+      last_ = &step;
+    }
+    Step* pop() noexcept { return first_ != nullptr ? std::exchange(first_, first_->next_ready) : nullptr; }
 
-  /// Runs, or skips, the producer. False if it must first wait, for its turn or for the device; it then
-  /// wakes the lane when it can go on.
-  bool advance(CudaSection& section) noexcept;
+   private:
+    Step* first_ = nullptr;
+    Step* last_ = nullptr;
+  };
 
-  void* read(Scope& scope, PortId port, Access access);
-  void put(PortId port, void* value);
+  /// Runs or skips the steps that are ready, and those that they make ready, counting off each that is done.
+  static void run_ready(ReadyQueue& ready, std::size_t& steps_left, CudaSection& section) noexcept;
+
+  void* read(PortId port, Access access);
+  /// Throws if the port is another producer's, or already set.
+  Slot& unset_output(PortId port) const;
 
   void finish(const std::exception_ptr& fault) noexcept override;
 
@@ -63,25 +70,41 @@ class Step final : public Work {
   };
 
   Slot& slot_of(PortId port) const;
+  /// Counts off one predecessor, and says whether it was the last.
+  bool unblock() noexcept {
+    if (predecessors_ == 1) return true;
+    if (--waiting_ > 0) return false;
+    waiting_ = predecessors_;
+    return true;
+  }
+
+  void* read_slowly(const Slot& slot, Access access);
+  bool advance(CudaSection& section) noexcept;
   [[nodiscard]] Slot::State state_of_inputs() const noexcept;
   bool acquire(CudaSection& section) noexcept;
-  void produce(CudaSection& section) noexcept;
+  void produce(CudaSection& section, bool simple) noexcept;
+  void begin_produce();
+  void leave_out(const Binding& output);
   void skip(Slot::State outputs, CudaSection& section) noexcept;
-  void fail(Scope& scope, std::exception_ptr error, CudaSection& section) noexcept;
+  void fail(std::exception_ptr error, CudaSection& section) noexcept;
   void hand_over(CudaSection& section) noexcept;
   void release() noexcept;
+  void finish_slowly() noexcept;
 
-  Lane* lane_ = nullptr;
-  Core* core_ = nullptr;
-  const Node* node_ = nullptr;
-  Producer* producer_ = nullptr;
-  Turnstile* turnstile_ = nullptr;
-  Mark* previous_ = nullptr;  // Of a stateful producer.
-  Placement placement_;
-  Origin origin_;
-  std::uint32_t id_ = 0;
+  Lane* lane_;
+  const Node* node_;
+  std::unique_ptr<Producer> own_producer_;
+  Producer* producer_;
+  Turnstile* turnstile_;
+  Mark own_previous_;
+  Mark* previous_;  // Of a stateful producer.
+  Scope scope_;
+
+  std::uint32_t id_;
   Phase phase_ = Phase::idle;
-  bool synchronizing_ = false;
+  bool synchronizing_;
+  bool observed_;
+  bool simple_;  // None of the above, and not stateful.
   bool has_acquired_ = false;
   bool has_readers_ = false;
   std::size_t predecessors_ = 0;
@@ -94,10 +117,8 @@ class Step final : public Work {
   std::vector<Step*> successors_;
   std::vector<std::pair<const Slot*, const Step*>> earlier_readers_;  // Of what it takes.
 
-  void* acquired_ = nullptr;
+  void* acquired_;
   Stream* kept_stream_ = nullptr;  // From `acquire` to `produce`.
-  Mark own_previous_;
-  std::unique_ptr<Producer> own_producer_;
 };
 
 }  // namespace sluice::detail

@@ -16,34 +16,35 @@ std::unique_ptr<Producer> make_another(const Node& first) {
   return producer;
 }
 
-}  // namespace
-
-void Step::set_up(Lane& lane, const Stage& stage, void* acquired) {
-  const Node& node = *stage.node;
-  lane_ = &lane;
-  core_ = &lane.core();
-  node_ = &node;
-  id_ = node.id;
-  synchronizing_ = node.kind == ProducerKind::synchronizing;
-  acquired_ = acquired;
-  if (node.kind == ProducerKind::lane) {
-    if (lane.index() > 0) own_producer_ = make_another(node);
-    previous_ = &own_previous_;
-  }
-  producer_ = own_producer_ ? own_producer_.get() : node.producer.get();
-  turnstile_ = stage.turnstile.get();
-  if (turnstile_ != nullptr) previous_ = &turnstile_->previous;
-  placement_ = {.name = node.name,
-                .account = stage.account,
-                .device = node.options.device.value_or(Origin::no_device),
-                .default_device = lane.device(),
-                .priority = node.options.priority,
-                .inherit = node.options.inherit && !node.options.fixed_stream,
-                .fixed = node.options.fixed_stream ? &stage.fixed_streams : nullptr,
-                .after = previous_};
+Placement place(const Stage& stage, const Lane& lane, const Mark* previous) {
+  const ProducerOptions& options = stage.node->options;
+  return {.device = options.device.value_or(Origin::no_device),
+          .default_device = lane.device(),
+          .priority = options.priority,
+          .inherit = options.inherit && !options.fixed_stream,
+          .fixed = options.fixed_stream ? &stage.fixed_streams : nullptr,
+          .after = previous};
 }
 
-void Step::connect(const Wiring& wiring, std::size_t index, std::span<Step> steps, std::span<Slot> slots) {
+}  // namespace
+
+Step::Step(Lane& lane, const Stage& stage, void* acquired)
+    : lane_{&lane},
+      node_{stage.node},
+      own_producer_{node_->kind == ProducerKind::lane && lane.index() > 0 ? make_another(*node_) : nullptr},
+      producer_{own_producer_ ? own_producer_.get() : node_->producer.get()},
+      turnstile_{stage.turnstile.get()},
+      previous_{turnstile_ != nullptr ? &turnstile_->previous : node_->kind == ProducerKind::lane ? &own_previous_ : nullptr},
+      scope_{lane.core(), *this, node_->name, place(stage, lane, previous_), stage.account},
+      id_{node_->id},
+      synchronizing_{node_->kind == ProducerKind::synchronizing},
+      observed_{lane.core().observer() != nullptr},
+      simple_{node_->kind == ProducerKind::global && !observed_},
+      acquired_{acquired} {
+  group = &lane;
+}
+
+void Step::connect(const Wiring& wiring, std::size_t index, std::deque<Step>& steps, std::span<Slot> slots) {
   const Wiring::Links& links = wiring.nodes[index];
   waiting_ = predecessors_ = links.predecessors;
   for (const std::size_t successor : links.successors) successors_.push_back(&steps[successor]);
@@ -67,6 +68,7 @@ void Step::connect(const Wiring& wiring, std::size_t index, std::span<Step> step
       if (reader != index) earlier_readers_.emplace_back(slot, &steps[reader]);
     }
   }
+  quiet = counted_.empty() && !synchronizing_;
 }
 
 }  // namespace sluice::detail

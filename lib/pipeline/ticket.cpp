@@ -36,8 +36,8 @@ TicketFormat::TicketFormat(const GraphSpec& graph, const Wiring& wiring) : input
   whole_.alignment = layout.alignment;
 }
 
-Ref<Ticket> TicketFormat::make(void* input) const {
-  Ref<Ticket> ticket = Cell::make<Ticket>(whole_);
+Ref<Ticket> TicketFormat::make(void* input, CellCache& cache) const {
+  Ref<Ticket> ticket = Cell::make<Ticket>(whole_, &cache);
   ticket->name = "a frame";
   ticket->input = static_cast<std::byte*>(ticket->value()) + input_offset_;
   input_.move(ticket->input, input);

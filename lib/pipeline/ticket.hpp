@@ -26,7 +26,7 @@ class TicketFormat {
   TicketFormat(const GraphSpec& graph, const Wiring& wiring);
 
   /// Moves from `input`. Whoever ends the frame destroys the ticket's copy.
-  [[nodiscard]] Ref<Ticket> make(void* input) const;
+  [[nodiscard]] Ref<Ticket> make(void* input, CellCache& cache) const;
   void destroy_input(Ticket& ticket) const noexcept;
   /// Builds the Frame, moving the outputs out of a lane's slots.
   void fill(Ticket& ticket, std::span<Slot> slots) const;

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/futex.hpp"
 #include "device/work.hpp"
 
 namespace sluice::detail {
@@ -33,7 +34,7 @@ class Turnstile {
   Mark previous;  ///< The producer's last work on a device. Whoever has the turn may touch it.
 
  private:
-  std::mutex mutex_;
+  Mutex mutex_;
   std::uint64_t next_ = 0;
   std::vector<Step*> waiting_;
 };

@@ -37,9 +37,9 @@ class ConstantBase::Copies final : public Resource {
     FutureBase future;
     const std::exception_ptr error =
         caught([&] { future = version->make(runtime_, {.name = name_, .device = device}); });
-    const bool good = !error && future.cell().published();
+    const bool good = !error && cell_of(future).published();
     // No reader takes over a constant's stream, so it keeps none.
-    if (const Mark mark = good ? future.cell().origin().mark : Mark{}; mark.stream != nullptr) {
+    if (const Mark mark = good ? cell_of(future).origin().mark : Mark{}; mark.stream != nullptr) {
       mark.stream->claim.give_up(mark.position);
     }
 

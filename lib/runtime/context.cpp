@@ -47,7 +47,7 @@ void Context::hold(std::shared_ptr<const void> object) {
 }
 
 void* Context::read(const detail::FutureBase& product, detail::Access access) {
-  return scope_.read(product.cell(), access);
+  return scope_.read(cell_of(product), access);
 }
 
 Storage Context::allocate_bytes(Space space, std::size_t count, std::size_t size) {
@@ -67,6 +67,12 @@ Storage Context::allocate_bytes(Space space, std::size_t count, std::size_t size
     throw;
   }
   return hand_out(block, bytes, device, holds);
+}
+
+Storage Context::zero_bytes(std::size_t count, std::size_t size) {
+  Storage zeroed = allocate_bytes(Space::device, count, size);
+  if (count > 0) check(cudaMemsetAsync(zeroed.data(), 0, zeroed.bytes(), stream()), "cudaMemsetAsync");
+  return zeroed;
 }
 
 Storage Context::upload_bytes(const void* data, std::size_t bytes) {

@@ -38,7 +38,10 @@ Core::Core(RuntimeOptions options)
       own_executor_{options.executor ? nullptr : std::make_shared<ThreadPool>(options.threads)},
       executor_{options.executor ? std::move(options.executor) : own_executor_},
       own_resources_{devices().resources()} {
-  const bool cache_pinned = options.allocator || allocator_name() != "exact";
+  const bool exact = !options.allocator && allocator_name() == "exact";
+  constexpr std::size_t max_idle_cells = 1024;
+  cells_ = Ref{new CellCache{exact ? 0 : max_idle_cells}};
+  own_resources_.push_back(cells_.get());
   if (!options.allocator) options.allocator = named_allocator(allocator_name());
   observer_ = Observer::make(options.observe, health());
   for (const int device : devices().ids()) {
@@ -50,7 +53,7 @@ Core::Core(RuntimeOptions options)
   if (devices().ids().empty()) return;
   pinned_ = make_pool({Space::host,
                        devices().first(),
-                       pinned_allocator(cache_pinned),
+                       pinned_allocator(!exact),
                        options.max_pinned_bytes,
                        options.max_idle_pinned_bytes,
                        {}});

@@ -7,6 +7,7 @@
 
 #include <sluice/runtime/options.hpp>
 
+#include "async/cell_cache.hpp"
 #include "memory/memory_pool.hpp"
 #include "runtime/gate.hpp"
 
@@ -42,6 +43,7 @@ class Core {
   [[nodiscard]] DeviceSet& devices() const noexcept { return services_->devices; }
   [[nodiscard]] Health& health() const noexcept { return devices().health(); }
   [[nodiscard]] const std::shared_ptr<Executor>& executor() const noexcept { return executor_; }
+  [[nodiscard]] CellCache& cells() const noexcept { return *cells_; }
   [[nodiscard]] bool closing() const noexcept { return gate_.is_closing(); }
   /// Null unless one of the ObserveOptions is on.
   [[nodiscard]] Observer* observer() const noexcept { return observer_.get(); }
@@ -72,6 +74,7 @@ class Core {
 
   std::shared_ptr<MemoryServices> services_;
   std::unique_ptr<Observer> observer_;
+  Ref<CellCache> cells_;
   std::chrono::milliseconds reclaim_wait_;
   std::shared_ptr<ThreadPool> own_executor_;
   std::shared_ptr<Executor> executor_;

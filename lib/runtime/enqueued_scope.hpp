@@ -1,10 +1,13 @@
 #pragma once
 
 #include <array>
+#include <memory>
+#include <optional>
 #include <string>
 
 #include <sluice/runtime/options.hpp>
 
+#include "runtime/observe/occasion.hpp"
 #include "runtime/scope.hpp"
 
 namespace sluice::detail {
@@ -12,45 +15,66 @@ namespace sluice::detail {
 /// The future of a scope that belongs to no pipeline. It is also that scope's work, which keeps the value.
 class ScopeCell final : public Cell, public Work {
  public:
-  void set_name(std::string_view text);
-  /// Keeps the cell until `finish`.
-  void begin() noexcept { retain(); }
+  /// `otherwise` is a literal, for when `text` is empty.
+  void set_name(std::string_view text, std::string_view otherwise) {
+    name = otherwise;
+    if (!text.empty()) copy_name(text);
+  }
   void mark_failed() noexcept { failed_ = true; }
   void finish(const std::exception_ptr& fault) noexcept override;
 
  private:
   ~ScopeCell() override = default;
+  void copy_name(std::string_view text);
 
   bool failed_ = false;
   std::array<char, 47> short_name_;  // Longer than std::string keeps without the heap.
-  std::string long_name_;
+  std::unique_ptr<std::string> long_name_;
 };
 
-/// An open scope that ends in a future: what `enqueue` and ScopedContext share.
+/// An open scope that ends in a future: what `enqueue` and ScopedContext share. It must be ended, by `commit`,
+/// `fail` or `abandon`.
 class EnqueuedScope {
  public:
   /// Throws if the runtime is unusable, and `cell` is then untouched. The caller keeps the cell's value until
   /// the scope has ended, and the cell for as long as this.
-  EnqueuedScope(Core& core, const ScopeOptions& options, ScopeCell& cell);
-  /// Fails it, if it has not ended.
-  ~EnqueuedScope();
-  EnqueuedScope(const EnqueuedScope&) = delete;
-  EnqueuedScope& operator=(const EnqueuedScope&) = delete;
+  [[gnu::always_inline]] EnqueuedScope(Core& core, const ScopeOptions& options, ScopeCell& cell)
+      : cell_{cell},
+        visit_{std::in_place, core},
+        scope_{core, cell, cell.name,
+               {.device = options.device.value_or(Origin::no_device), .priority = options.priority, .inherit = options.inherit},
+               nullptr} {
+    cell.retain();  // Until it is finished.
+    scope_.open(visit_->section);
+    if (core.observer() != nullptr) scope_.observe({.result = &cell.origin()});
+  }
 
   [[nodiscard]] Scope& scope() noexcept { return scope_; }
   [[nodiscard]] ScopeCell& cell() const noexcept { return cell_; }
 
   /// Applies the options that can be refused.
-  void place(const ScopeOptions& options);
+  void place(const ScopeOptions& options) {
+    if (options.device) static_cast<void>(scope_.core().devices().streams(*options.device));
+    if (options.stream) scope_.run_on(*options.stream);
+  }
+
   /// The value has been constructed. Throws, and then `fail` must follow.
-  void commit();
+  [[gnu::always_inline]] void commit() {
+    cell_.value_constructed();
+    scope_.commit(true);
+    cell_.publish(scope_.origin());
+    hand_over();
+  }
+
   void fail(std::exception_ptr error) noexcept;
+  /// Fails a scope that was left without a commit.
+  void abandon() noexcept;
 
  private:
   /// The thread's part: it ends with the scope, though a ScopedContext lives on.
   struct Visit {
-    explicit Visit(Core& core) : entry{core} { ++this_thread.scopes; }
-    ~Visit() { --this_thread.scopes; }
+    [[gnu::always_inline]] explicit Visit(Core& core) : entry{core} { ++this_thread.scopes; }
+    [[gnu::always_inline]] ~Visit() { --this_thread.scopes; }
     Visit(const Visit&) = delete;
     Visit& operator=(const Visit&) = delete;
 
@@ -58,11 +82,16 @@ class EnqueuedScope {
     CudaSection section;
   };
 
-  void hand_over(const Origin& origin) noexcept;
+  [[gnu::always_inline]] void hand_over() noexcept {
+    if (scope_.origin().mark.stream == nullptr) {
+      cell_.holds.release_all();
+      cell_.finish(nullptr);
+    }
+    visit_.reset();
+  }
 
   ScopeCell& cell_;
   std::optional<Visit> visit_;
-  Placement placement_;
   Scope scope_;
 };
 

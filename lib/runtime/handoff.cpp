@@ -13,13 +13,13 @@ HandoffBase::HandoffBase(const Runtime& runtime, FutureBase product, cudaStream_
   const auto ordered =
       runtime_.enqueue({.name = "hand-off", .stream = stream_}, [this](Context& ctx) { ctx.get(product_); });
   static_cast<void>(ordered.poll());
-  product_.cell().begin_read();
-  value_ = product_.cell().value();
+  cell_of(product_).begin_read();
+  value_ = cell_of(product_).value();
 }
 
 HandoffBase::~HandoffBase() {
   if (!product_.valid()) return;
-  Cell& cell = product_.cell();
+  Cell& cell = cell_of(product_);
   bool kept = false;
   or_report([&] {
     runtime_.enqueue({.name = "hand-off", .stream = stream_}, [&](Context& ctx) {

@@ -58,6 +58,7 @@ void Runtime::warm_up(std::size_t scopes) {
     streams.warm_up(scopes);
     streams.events().warm_up(scopes);
   }
+  core_->cells().warm_up(scopes);
 }
 
 void Runtime::warm_up_buffers(Space space, std::size_t bytes, std::size_t count) {

@@ -5,15 +5,23 @@
 namespace sluice::detail {
 
 ScopeOwner::ScopeOwner(const Runtime& runtime, const ScopeOptions& options) : runtime_{runtime} {
-  Ref<ScopeCell> cell = Cell::make<ScopeCell>(value_type<void>);
-  cell->set_name(options.name);
+  runtime_.require_usable();
+  Ref<ScopeCell> cell = Cell::make<ScopeCell>(value_type<void>, &runtime_.core().cells());
+  cell->set_name(options.name, "scope");
   status_ = Status{*cell};
   scope_ = std::make_unique<EnqueuedScope>(runtime_.core(), options, *cell);
   future_ = FutureBase{std::move(cell)};
-  scope_->place(options);
+  try {
+    scope_->place(options);
+  } catch (...) {
+    scope_->abandon();
+    throw;
+  }
 }
 
-ScopeOwner::~ScopeOwner() = default;
+ScopeOwner::~ScopeOwner() {
+  if (!scope_->scope().ended()) scope_->abandon();
+}
 
 Scope& ScopeOwner::owned_scope() const noexcept { return scope_->scope(); }
 

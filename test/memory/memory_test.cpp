@@ -211,7 +211,7 @@ TEST_CASE("when the device is full every attached pool is trimmed, and the alloc
     Future<sluice::Buffer<char>> kept;
   };
   sluice_sim::set_memory_size(0, 100 * mebibyte);
-  Runtime runtime;
+  Runtime runtime{{.allocator = sluice::caching_allocator()}};
   const auto hoard = std::make_shared<Hoard>();
   sluice::RuntimeLink{runtime}.attach(hoard);
   hoard->kept = allocate(runtime, 90 * mebibyte);

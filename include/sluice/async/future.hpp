@@ -36,7 +36,10 @@ class SLUICE_API FutureBase {
   /// For the library.
   FutureBase() = default;
   explicit FutureBase(Ref<Counted> cell) noexcept : cell_{std::move(cell)} {}
-  [[nodiscard]] Cell& cell() const;
+  [[nodiscard]] Counted& shared() const {
+    if (!cell_) refuse_empty();
+    return *cell_;
+  }
 
  protected:
   /// Null while pending.
@@ -44,6 +47,8 @@ class SLUICE_API FutureBase {
   [[nodiscard]] const void* wait_value() const;
 
  private:
+  [[noreturn]] static void refuse_empty();
+
   Ref<Counted> cell_;
 };
 

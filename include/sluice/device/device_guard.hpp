@@ -16,14 +16,18 @@ class CudaSection {
   CudaSection(const CudaSection&) = delete;
   CudaSection& operator=(const CudaSection&) = delete;
 
-  /// The first error left on the thread since the section began, or since the last call of this.
+  /// The first error left on the thread since the section began, or since the last call of this. Only
+  /// while cuda_allowed().
   cudaError_t take_error() noexcept;
   /// Passes on an error that code outside any scope has left, so that the next scope is not blamed.
   void disown_error() noexcept;
 
  private:
+  void pass_on(cudaError_t error) noexcept;
+
   CudaSection* outer_;
   void* context_ = nullptr;
+  bool active_;
   bool restore_ = false;
   cudaError_t inherited_ = cudaSuccess;
 };

@@ -24,7 +24,12 @@ class SLUICE_API Storage {
   Storage(Ref<Counted> block, void* data, std::size_t bytes, int device) noexcept
       : block_{std::move(block)}, data_{data}, bytes_{bytes}, device_{device} {}
   Storage(const Storage&) = default;
-  Storage(Storage&& other) noexcept { swap(other); }
+  Storage(Storage&& other) noexcept
+      : block_{std::move(other.block_)},
+        data_{std::exchange(other.data_, nullptr)},
+        bytes_{std::exchange(other.bytes_, 0)},
+        device_{other.device_},
+        released_{other.released_} {}
   Storage& operator=(Storage other) noexcept {
     swap(other);
     return *this;
@@ -75,7 +80,7 @@ class BasicSharedBuffer {
 
   BasicSharedBuffer() = default;
   /// For the library.
-  explicit BasicSharedBuffer(detail::Storage storage) noexcept : storage_{std::move(storage)} {}
+  explicit BasicSharedBuffer(detail::Storage&& bytes) noexcept : storage_{std::move(bytes)} {}
 
   /// Null if empty. Throws if released.
   [[nodiscard]] const T* data() const { return static_cast<const T*>(storage_.data()); }
@@ -133,7 +138,7 @@ class BasicBuffer : private BasicSharedBuffer<T, Where> {
 
   BasicBuffer() = default;
   /// For the library.
-  explicit BasicBuffer(detail::Storage storage) noexcept : Shared{std::move(storage)} {}
+  explicit BasicBuffer(detail::Storage&& bytes) noexcept : Shared{std::move(bytes)} {}
   BasicBuffer(BasicBuffer&&) noexcept = default;
   BasicBuffer& operator=(BasicBuffer&&) noexcept = default;
   ~BasicBuffer() = default;

@@ -3,7 +3,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <new>
 #include <type_traits>
+#include <utility>
 
 #include <sluice/pipeline/ports.hpp>
 #include <sluice/runtime/context.hpp>
@@ -56,7 +58,9 @@ class SLUICE_API AcquireContext : public Context {
   }
 
  protected:
-  void put_value(detail::PortId port, void* value);
+  /// The storage of an output, which counts as set from now on.
+  void* claim_output(detail::PortId port);
+  void move_output(detail::PortId port, void* value);
 
  private:
   void* read_port(detail::PortId port, detail::Access access);
@@ -72,7 +76,11 @@ class ProduceContext : public AcquireContext {
   /// Sets an output, once. All of them become visible together, and only if `produce` returns.
   template <class T>
   void put(Out<T> port, std::type_identity_t<T>&& value) {
-    put_value(port.id, std::addressof(value));
+    if constexpr (std::is_nothrow_move_constructible_v<T>) {
+      ::new (claim_output(port.id)) T(std::move(value));
+    } else {
+      move_output(port.id, std::addressof(value));
+    }
   }
   template <class T>
   void put(Out<T> port, const std::type_identity_t<T>& value) {

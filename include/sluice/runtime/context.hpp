@@ -93,6 +93,12 @@ class SLUICE_API Context {
     return Buffer<T>{allocate_bytes(Space::device, count, sizeof(T))};
   }
 
+  /// As `allocate`, and queues setting every byte to zero.
+  template <class T>
+  [[nodiscard]] Buffer<T> zeros(std::size_t count) {
+    return Buffer<T>{zero_bytes(count, sizeof(T))};
+  }
+
   /// Uninitialised pinned memory. Takes no stream.
   template <class T>
   [[nodiscard]] HostBuffer<T> allocate_host(std::size_t count) {
@@ -154,6 +160,7 @@ class SLUICE_API Context {
 
   void* read(const detail::FutureBase& product, detail::Access access);
   detail::Storage allocate_bytes(Space space, std::size_t count, std::size_t size);
+  detail::Storage zero_bytes(std::size_t count, std::size_t size);
   detail::Storage upload_bytes(const void* data, std::size_t bytes);
   detail::Storage copy_bytes(const detail::Storage& from, Space to);
   detail::Storage adopt_bytes(void* data, std::size_t count, std::size_t size, std::function<void()> deleter);

@@ -61,8 +61,8 @@ struct RuntimeOptions {
 
 /// Where one scope runs. By default it follows its first input.
 struct ScopeOptions {
-  /// Shown in errors and counters. It is copied.
-  std::string_view name = "enqueue";
+  /// Shown in errors and counters. It is copied. Empty means "enqueue", or "scope" for a ScopedContext.
+  std::string_view name{};
   /// Inputs on any other device are refused.
   std::optional<int> device{};
   /// An input's stream is taken over only if it has this priority.

@@ -30,7 +30,8 @@ class SLUICE_API Runtime {
   /// runtime. The thread's current device is left as it was.
   template <class F>
   auto enqueue(F&& function) {
-    return detail::enqueue(*core_, ScopeOptions{}, function);
+    static constexpr ScopeOptions defaults;
+    return enqueue(defaults, function);
   }
   template <class F>
   auto enqueue(const ScopeOptions& options, F&& function) {

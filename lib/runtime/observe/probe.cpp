@@ -121,6 +121,7 @@ std::optional<Failure> Probe::culprit(const std::exception_ptr& error) noexcept 
 // Each of these takes the probe out and calls the scope's plain function, which so has a single check.
 
 void Scope::observe(const Occasion& occasion) noexcept {
+  involve();
   if (process_running())
     // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): or_report catches it.
     or_report([&] { probe_ = new Probe{*core_.observer(), account(), name(), occasion}; });
@@ -135,25 +136,23 @@ void Scope::read_observed(const Origin& origin, Access access, std::string_view 
   if (error) std::rethrow_exception(error);
 }
 
-Origin Scope::commit_observed(bool reserve) {
+void Scope::commit_observed(bool reserve) {
   std::unique_ptr<Probe> probe{std::exchange(probe_, nullptr)};
   probe->before_end(false);
   try {
-    const Origin origin = commit(reserve);
-    probe->after_end(origin, false);
-    return origin;
+    commit(reserve);
   } catch (...) {
     probe_ = probe.release();
     throw;
   }
+  probe->after_end(origin_, false);
 }
 
-Origin Scope::abort_observed() noexcept {
+void Scope::abort_observed() noexcept {
   const std::unique_ptr<Probe> probe{std::exchange(probe_, nullptr)};
   probe->before_end(true);
-  const Origin origin = abort();
-  probe->after_end(origin, true);
-  return origin;
+  abort();
+  probe->after_end(origin_, true);
 }
 
 }  // namespace sluice::detail

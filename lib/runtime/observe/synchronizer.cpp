@@ -1,5 +1,7 @@
 #include "runtime/observe/synchronizer.hpp"
 
+#include "device/cuda_section.hpp"
+
 #include <sluice/device/device_guard.hpp>
 
 #include "core/this_thread.hpp"

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <atomic>
+#include <utility>
+
+#include <sluice/device/device_guard.hpp>
+
+#include "core/process.hpp"
+#include "core/this_thread.hpp"
+
+namespace sluice::detail {
+
+/// Setting a device creates its context, so the runtime API cannot put a thread back to having none. These two
+/// driver calls can, and fetching them through the runtime avoids a link to libcuda.
+struct ContextCalls {
+  std::atomic<int (*)(void**)> get{nullptr};  ///< Null until a device has been seen.
+  std::atomic<int (*)(void*)> set{nullptr};
+};
+
+inline constinit ContextCalls context_calls;
+
+// With no driver the last error never clears, and host-only work must still run: so a section does nothing
+// until CUDA has started.
+inline CudaSection::CudaSection() noexcept : outer_{std::exchange(this_thread.section, this)} {
+  const auto get_context = context_calls.get.load(std::memory_order_acquire);
+  active_ = get_context != nullptr && process_running();
+  if (!active_) return;
+  if (const cudaError_t error = cudaGetLastError(); error != cudaSuccess) pass_on(error);
+  restore_ = get_context(&context_) == 0;
+  this_thread.has_context = context_ != nullptr;
+}
+
+inline CudaSection::~CudaSection() {
+  if (restore_ && process_running()) context_calls.set.load(std::memory_order_relaxed)(context_);
+  if (inherited_ != cudaSuccess) pass_on(inherited_);
+  this_thread.has_context = context_ != nullptr;
+  this_thread.section = outer_;
+}
+
+inline cudaError_t CudaSection::take_error() noexcept {
+  if (!active_) return cudaSuccess;
+  const cudaError_t last = cudaGetLastError();
+  return inherited_ == cudaSuccess ? last : std::exchange(inherited_, cudaSuccess);
+}
+
+inline void CudaSection::disown_error() noexcept {
+  if (!process_running()) return;
+  if (const cudaError_t error = take_error(); error != cudaSuccess) pass_on(error);
+}
+
+/// Most runtime calls give a thread that has no context one on device 0, which we may not have been asked to
+/// use. This gives it one on `device` instead. On a thread that is not ours, call it inside a CudaSection.
+inline cudaError_t ensure_context(int device) noexcept {
+  if (this_thread.has_context) return cudaSuccess;
+  const cudaError_t error = cudaSetDevice(device);
+  this_thread.has_context = error == cudaSuccess;
+  return error;
+}
+
+}  // namespace sluice::detail
