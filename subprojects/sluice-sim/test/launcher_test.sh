@@ -25,7 +25,8 @@ cuda() { "$nvcc" -ccbin "$compiler" -Wno-deprecated-gpu-targets "$@" || exit 1; 
 link() { cuda "$work/$1.o" -o "$work/$2" -L"$cuda_libraries" -Xlinker -rpath,"$cuda_libraries" "${@:3}"; }
 
 cuda -c "$here/scenarios.cu" -o "$work/ptx.o" -gencode=arch=compute_75,code=compute_75
-cuda -c "$here/scenarios.cu" -o "$work/own.o" -gencode=arch=compute_75,code=compute_75 --default-stream per-thread
+cuda -c "$here/scenarios.cu" -o "$work/own.o" -gencode=arch=compute_75,code=compute_75 --default-stream per-thread \
+  --compress-mode=speed # LZ4, as CUDA 12 does by default; CUDA 13 uses zstd.
 cuda -c "$here/scenarios.cu" -o "$work/cubin.o" -gencode=arch=compute_90,code=sm_90
 link ptx program -cudart shared
 link ptx static

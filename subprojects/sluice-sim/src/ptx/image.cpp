@@ -84,6 +84,32 @@ std::string unpack(Bytes packed) {
   return unpacked;
 }
 
+// One LZ4 block, which CUDA 12 writes by default: literals, then a repeat of earlier output, and so on.
+std::string unpack_lz4(Bytes packed) {
+  std::string unpacked;
+  std::size_t at = 0;
+  const auto length = [&](std::size_t count) {
+    for (bool more = count == 15; more; more = read<std::uint8_t>(packed, at++) == 255) {
+      count += read<std::uint8_t>(packed, at);
+    }
+    return count;
+  };
+  while (at < packed.size()) {
+    const auto token = read<std::uint8_t>(packed, at++);
+    const std::size_t literals = length(token >> 4U);
+    unpacked += as_text(slice(packed, at, literals));
+    at += literals;
+    if (at == packed.size()) break;
+    const auto distance = read<std::uint16_t>(packed, std::exchange(at, at + 2));
+    const std::size_t end = unpacked.size() + length(token & 15U) + 4;
+    if (distance == 0 || distance > unpacked.size() || end > max_unpacked_bytes) {
+      throw Error{"the image is damaged: its code does not decompress"};
+    }
+    while (unpacked.size() < end) unpacked += unpacked[unpacked.size() - distance];
+  }
+  return unpacked;
+}
+
 unsigned leading_number(std::string_view text) {
   unsigned number = 0;
   std::from_chars(text.data(), text.data() + text.size(), number);
@@ -127,15 +153,14 @@ Code read_cubin(Bytes cubin) {
 }
 
 Code read_entry(const FatbinEntry& entry, Bytes payload) {
-  Code code{.is_ptx = entry.kind == FatbinEntry::ptx, .text = {}};
-  if ((entry.flags & FatbinEntry::lz4) == 0) {
-    std::string unpacked;
-    if ((entry.flags & FatbinEntry::zstd) != 0) {
-      unpacked = unpack(slice(payload, 0, entry.packed_size));
-      payload = std::as_bytes(std::span{unpacked});
-    }
-    code = code.is_ptx ? read_ptx(std::string{up_to_nul(payload)}) : read_cubin(payload);
+  std::string unpacked;
+  if ((entry.flags & (FatbinEntry::lz4 | FatbinEntry::zstd)) != 0) {
+    const Bytes packed = slice(payload, 0, entry.packed_size);
+    unpacked = (entry.flags & FatbinEntry::lz4) != 0 ? unpack_lz4(packed) : unpack(packed);
+    payload = std::as_bytes(std::span{unpacked});
   }
+  Code code =
+      entry.kind == FatbinEntry::ptx ? read_ptx(std::string{up_to_nul(payload)}) : read_cubin(payload);
   code.arch = entry.arch;
   code.exact_arch = code.is_ptx ? code.exact_arch : (entry.flags & FatbinEntry::exact_arch) != 0;
   return code;
@@ -189,11 +214,10 @@ const Code& choose_ptx(const std::vector<Code>& codes, unsigned arch) {
     if (!code.text.empty() && (best == nullptr || distance(code) < distance(*best))) best = &code;
   }
   if (best == nullptr) {
-    throw Error{
-        fmt::format("the image holds no PTX that the simulator can read. Give nvcc "
-                    "-gencode=arch=compute_{0},code=compute_{0} (and not -rdc, -dlto or "
-                    "--compress-mode=speed), or give NVRTC -lineinfo",
-                    arch)};
+    throw Error{fmt::format(
+        "the image holds no PTX that the simulator can read. Give nvcc "
+        "-gencode=arch=compute_{0},code=compute_{0} (and not -rdc or -dlto), or give NVRTC -lineinfo",
+        arch)};
   }
   return *best;
 }
