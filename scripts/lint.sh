@@ -8,7 +8,7 @@ project_files() {
 # tidy FILE. Meson's compile database has no entry for headers, device code or the consumer projects, so
 # clang-tidy borrows a neighbour's command for them, and the extra arguments supply what that may lack.
 tidy() {
-  local extra=(-std=c++20 -Wno-unknown-warning-option -Wno-pragma-once-outside-header "-I$root/include" "-I$root/test")
+  local extra=(-std=c++20 -Wno-unknown-warning-option -Wno-pragma-once-outside-header "-I$root/include" "-I$root/lib" "-I$root/test")
   local output
   case $1 in
     *.cu | *.cuh)

@@ -76,7 +76,8 @@ void Cell::announce(std::uint32_t interest) noexcept {
   if ((interest & has_sleepers) != 0) futex_wake_all(state_);
   if ((interest & has_listeners) == 0) return;
   Listener* oldest = nullptr;
-  for (Listener* listener = listeners_.exchange(closed_list(), std::memory_order_acq_rel); listener != nullptr;) {
+  for (Listener* listener = listeners_.exchange(closed_list(), std::memory_order_acq_rel);
+       listener != nullptr;) {
     Listener* const next = std::exchange(listener->next_listener, oldest);
     oldest = std::exchange(listener, next);
   }
@@ -106,7 +107,8 @@ bool Cell::wait_until(Deadline deadline) {
 
 void Cell::refuse_taken() {
   readers_.store(taken, std::memory_order_relaxed);
-  raise(ErrorKind::invalid_use, "the product of '{}' was taken for in-place work, and cannot be read again", name);
+  raise(ErrorKind::invalid_use, "the product of '{}' was taken for in-place work, and cannot be read again",
+        name);
 }
 
 void Cell::take() {

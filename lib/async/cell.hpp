@@ -39,7 +39,7 @@ class Cell : public Counted {
   /// Makes a `Derived`, whose first base is Cell, with storage for one value of `type`. A large value gets an
   /// allocation of its own, which a Status does not keep.
   template <class Derived>
-  static Ref<Derived> make(const ValueType& type, CellCache* cache) {
+  [[gnu::always_inline]] static Ref<Derived> make(const ValueType& type, CellCache* cache) {
     constexpr std::size_t alignment = alignof(std::max_align_t);
     constexpr std::size_t offset = (sizeof(Derived) + alignment - 1) / alignment * alignment;
     static_assert(offset + 64 <= CellCache::block_size, "a few buffers should fit");
@@ -137,7 +137,8 @@ class Cell : public Counted {
   void dispose() noexcept;
   void drop_failure() noexcept;
   void resolve(Status::State outcome) noexcept {
-    const std::uint32_t before = state_.exchange(static_cast<std::uint32_t>(outcome), std::memory_order_acq_rel);
+    const std::uint32_t before =
+        state_.exchange(static_cast<std::uint32_t>(outcome), std::memory_order_acq_rel);
     if (before != 0) announce(before);
   }
   void announce(std::uint32_t interest) noexcept;

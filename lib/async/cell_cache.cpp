@@ -14,7 +14,8 @@ void CellCache::warm_up(std::size_t count) {
 void CellCache::collect(std::vector<PoolStats>& stats) const {
   const std::scoped_lock lock{mutex_};
   const std::size_t in_use = references() - 1;
-  stats.push_back({"futures", std::nullopt, hits_, misses_, in_use, idle_count_, in_use * block_size, idle_count_ * block_size});
+  stats.push_back({"futures", std::nullopt, hits_, misses_, in_use, idle_count_, in_use * block_size,
+                   idle_count_ * block_size});
 }
 
 void CellCache::trim() { free_idle(); }

@@ -18,15 +18,18 @@ using Deadline = std::chrono::steady_clock::time_point;
 inline constexpr Deadline never = Deadline::max();
 
 /// Sleeps if `word` is still `expected`, and may wake for no reason. False once the deadline has passed.
-inline bool futex_wait(std::atomic<std::uint32_t>& word, std::uint32_t expected, Deadline deadline = never) noexcept {
+inline bool futex_wait(std::atomic<std::uint32_t>& word, std::uint32_t expected,
+                       Deadline deadline = never) noexcept {
   if (deadline == never) {
     syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, expected, nullptr);
     return true;
   }
   // The bitset form takes a moment on the monotonic clock, which is steady_clock's.
-  const auto moment = std::max<std::int64_t>(0, std::chrono::nanoseconds{deadline.time_since_epoch()}.count());
+  const auto moment =
+      std::max<std::int64_t>(0, std::chrono::nanoseconds{deadline.time_since_epoch()}.count());
   const timespec until{moment / std::nano::den, moment % std::nano::den};
-  return syscall(SYS_futex, &word, FUTEX_WAIT_BITSET_PRIVATE, expected, &until, nullptr, FUTEX_BITSET_MATCH_ANY) == 0 ||
+  return syscall(SYS_futex, &word, FUTEX_WAIT_BITSET_PRIVATE, expected, &until, nullptr,
+                 FUTEX_BITSET_MATCH_ANY) == 0 ||
          errno != ETIMEDOUT;
 }
 

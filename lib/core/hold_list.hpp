@@ -22,7 +22,9 @@ class HoldList {
     adopt(object);
   }
 
-  [[nodiscard]] bool contains(const Counted& object) const noexcept { return std::ranges::find(list_, &object) != list_.end(); }
+  [[nodiscard]] bool contains(const Counted& object) const noexcept {
+    return std::ranges::find(list_, &object) != list_.end();
+  }
   [[nodiscard]] bool empty() const noexcept { return list_.empty(); }
 
   void release_all() noexcept {

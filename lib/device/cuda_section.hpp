@@ -10,8 +10,8 @@
 
 namespace sluice::detail {
 
-/// Setting a device creates its context, so the runtime API cannot put a thread back to having none. These two
-/// driver calls can, and fetching them through the runtime avoids a link to libcuda.
+/// Setting a device creates its context, so the runtime API cannot put a thread back to having none. These
+/// two driver calls can, and fetching them through the runtime avoids a link to libcuda.
 struct ContextCalls {
   std::atomic<int (*)(void**)> get{nullptr};  ///< Null until a device has been seen.
   std::atomic<int (*)(void*)> set{nullptr};
@@ -46,6 +46,14 @@ inline cudaError_t CudaSection::take_error() noexcept {
 inline void CudaSection::disown_error() noexcept {
   if (!process_running()) return;
   if (const cudaError_t error = take_error(); error != cudaSuccess) pass_on(error);
+}
+
+inline RelaxedCapture::RelaxedCapture() noexcept {
+  if (!this_thread.capture_relaxed) relax();
+}
+
+inline RelaxedCapture::~RelaxedCapture() {
+  if (restore_) restore();
 }
 
 /// Most runtime calls give a thread that has no context one on device 0, which we may not have been asked to

@@ -55,8 +55,8 @@ void CudaSection::pass_on(cudaError_t error) noexcept {
   }
 }
 
-RelaxedCapture::RelaxedCapture() noexcept {
-  if (this_thread.capture_relaxed || !process_running()) return;
+void RelaxedCapture::relax() noexcept {
+  if (!process_running()) return;
   if (cudaThreadExchangeStreamCaptureMode(&mode_) != cudaSuccess) {
     static_cast<void>(cudaGetLastError());
     return;
@@ -65,8 +65,8 @@ RelaxedCapture::RelaxedCapture() noexcept {
   restore_ = !this_thread.ours;
 }
 
-RelaxedCapture::~RelaxedCapture() {
-  if (!restore_ || !process_running()) return;
+void RelaxedCapture::restore() noexcept {
+  if (!process_running()) return;
   this_thread.capture_relaxed = false;
   if (cudaThreadExchangeStreamCaptureMode(&mode_) != cudaSuccess) static_cast<void>(cudaGetLastError());
 }

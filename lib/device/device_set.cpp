@@ -25,7 +25,8 @@ DeviceSet::Found DeviceSet::find(std::vector<int> ids) {
 }
 
 DeviceSet::DeviceSet(std::vector<int> ids, std::size_t max_streams, Waiting waiting)
-    : found_{find(std::move(ids))}, watcher_{std::make_shared<Watcher>(waiting, max_streams * found_.ids.size())} {
+    : found_{find(std::move(ids))},
+      watcher_{std::make_shared<Watcher>(waiting, max_streams * found_.ids.size())} {
   for (const int id : found_.ids) {
     const auto index = static_cast<std::size_t>(id);
     pools_.resize(std::max(pools_.size(), index + 1));

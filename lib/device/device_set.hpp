@@ -55,7 +55,8 @@ class DeviceSet {
   };
 
   struct Pools {
-    Pools(int device, std::size_t max_streams, Waiting waiting, const std::shared_ptr<Watcher>& watcher, Health& health)
+    Pools(int device, std::size_t max_streams, Waiting waiting, const std::shared_ptr<Watcher>& watcher,
+          Health& health)
         : events{device, waiting, health}, streams{device, max_streams, events, watcher, health} {}
     EventPool events;
     StreamPool streams;

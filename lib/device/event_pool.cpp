@@ -13,7 +13,7 @@ EventPool::EventPool(int device, Waiting waiting, Health& health)
   idle_.reserve(max_idle);
 }
 
-cudaEvent_t EventPool::create() {
+[[gnu::noinline]] cudaEvent_t EventPool::create() {
   const DeviceGuard guard{device_};
   cudaEvent_t event = nullptr;
   check(cudaEventCreateWithFlags(&event, flags_), "cudaEventCreateWithFlags");
@@ -30,7 +30,7 @@ void EventPool::warm_up(std::size_t count) {
   for (std::size_t i = present; i < std::min(count, max_idle); ++i) put(create());
 }
 
-void EventPool::destroy(cudaEvent_t event) noexcept {
+[[gnu::noinline]] void EventPool::destroy(cudaEvent_t event) noexcept {
   health_.clean_up_on(device_, [event] { check(cudaEventDestroy(event), "cudaEventDestroy"); });
   const std::scoped_lock lock{mutex_};
   --alive_;

@@ -34,7 +34,13 @@ bool can_wait(const Work& work) noexcept {
 }  // namespace
 
 Stream::Stream(StreamPool& pool, unsigned index, bool foreign) noexcept
-    : pool_{pool}, events_{pool.events()}, clock_{pool.clock()}, watcher_{pool.watcher()}, device_{pool.device()}, index_{index}, foreign_{foreign} {}
+    : pool_{pool},
+      events_{pool.events()},
+      clock_{pool.clock()},
+      watcher_{pool.watcher()},
+      device_{pool.device()},
+      index_{index},
+      foreign_{foreign} {}
 
 void Stream::bind(cudaStream_t handle, Priority priority) noexcept {
   static std::atomic<std::uint64_t> last_id{0};
@@ -100,7 +106,7 @@ void Stream::hold_until_drained(Counted& object) {
   if (tail_ != nullptr) tail_->holds.hold(object);
 }
 
-bool Stream::reap(Effort effort) noexcept {
+[[gnu::flatten]] bool Stream::reap(Effort effort) noexcept {
   if (idle() || reaping_.exchange(true, std::memory_order_acquire)) return false;
   std::unique_lock lock{mutex_};
   Work* const first = head_;
@@ -118,9 +124,11 @@ Work* Stream::find_ended(Work& first, Work& last, Effort effort) noexcept {
     return has_ended(error) ? &last : nullptr;
   }
   const RelaxedCapture relaxed;
-  if (has_ended(last.recorded ? cudaEventQuery(last.event.get()) : cudaStreamQuery(handle_)))
-    return &last;
-  if (effort == Effort::glance) return nullptr;
+  if (has_ended(last.recorded ? cudaEventQuery(last.event.get()) : cudaStreamQuery(handle_))) return &last;
+  return effort != Effort::glance ? search(first, last, effort) : nullptr;
+}
+
+[[gnu::noinline]] Work* Stream::search(Work& first, Work& last, Effort effort) noexcept {
   Work* ended = nullptr;
   for (Work* work = &first; process_running(); work = work->next) {
     if (work->recorded && (work == &last || !can_wait(*work))) {
@@ -138,6 +146,10 @@ bool Stream::has_ended(cudaError_t answer) noexcept {
     errors_in_a_row_ = 0;
     return answer == cudaSuccess;
   }
+  return has_failed(answer);
+}
+
+[[gnu::noinline]] bool Stream::has_failed(cudaError_t answer) noexcept {
   const std::exception_ptr error = caught([answer] { check(answer, "work on the device failed"); });
   if (!process_running()) return false;
   // A passing error says nothing about the work, so ask again. One that never passes is as bad as a fault.

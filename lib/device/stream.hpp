@@ -62,8 +62,8 @@ class alignas(64) Stream final : public Counted {
   [[nodiscard]] std::uint64_t retired() const noexcept { return retired_.load(std::memory_order_acquire); }
   [[nodiscard]] bool idle() const noexcept { return passed() == submitted(); }
 
-  /// Records the work's event, queues it and gives its position. If the record fails it throws and queues nothing. `work` may
-  /// finish on another thread before this returns.
+  /// Records the work's event, queues it and gives its position. If the record fails it throws and queues
+  /// nothing. `work` may finish on another thread before this returns.
   [[gnu::always_inline]] std::uint64_t submit(Work& work) {
     // Recorded under the lock, so that the queue's order is the device's even when scopes share the stream.
     mutex_.lock();
@@ -129,7 +129,9 @@ class alignas(64) Stream final : public Counted {
   Mark fence_foreign(Work& work) noexcept;
   void make_wait(cudaStream_t waiter, const Mark& mark);
   Work* find_ended(Work& first, Work& last, Effort effort) noexcept;
+  Work* search(Work& first, Work& last, Effort effort) noexcept;
   bool has_ended(cudaError_t answer) noexcept;
+  bool has_failed(cudaError_t answer) noexcept;
   void retire(Work& first, Work& last) noexcept;
 
   StreamPool& pool_;

@@ -37,7 +37,8 @@ bool is_capturing(cudaStream_t stream) {
   return status != cudaStreamCaptureStatusNone;
 }
 
-StreamPool::StreamPool(int device, std::size_t cap, EventPool& events, std::shared_ptr<Watcher> watcher, Health& health)
+StreamPool::StreamPool(int device, std::size_t cap, EventPool& events, std::shared_ptr<Watcher> watcher,
+                       Health& health)
     : device_{device}, events_{events}, watcher_{std::move(watcher)}, health_{health}, own_(cap) {}
 
 Stream& StreamPool::acquire(Priority priority, Stream* favourite) {
@@ -52,7 +53,7 @@ Stream& StreamPool::acquire(Priority priority, Stream* favourite) {
   return acquire_slowly(priority);
 }
 
-Stream& StreamPool::acquire_slowly(Priority priority) {
+[[gnu::noinline]] Stream& StreamPool::acquire_slowly(Priority priority) {
   const DeferredReports reports;
   const std::scoped_lock lock{mutex_};
   Stream* stream = find_vacancy();

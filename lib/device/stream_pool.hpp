@@ -17,7 +17,8 @@ namespace sluice::detail {
 /// it returns is open; the caller closes the claim.
 class StreamPool final : public Resource {
  public:
-  StreamPool(int device, std::size_t cap, EventPool& events, std::shared_ptr<Watcher> watcher, Health& health);
+  StreamPool(int device, std::size_t cap, EventPool& events, std::shared_ptr<Watcher> watcher,
+             Health& health);
   ~StreamPool() override = default;
 
   [[nodiscard]] int device() const noexcept { return device_; }

@@ -4,6 +4,7 @@ fft_device_code = declare_dependency(sources: cuda.process('scale.cu', extra_arg
 sluice_fft_lib = library(
   'sluice-fft',
   files('geometry.cpp', 'plan.cpp', 'plan_pool.cpp', 'plan_rack.cpp', 'transform.cpp'),
+  include_directories: '..',
   dependencies: [sluice_dep, cufft_dep, fmt_dep, fft_device_code],
   kwargs: library_settings,
 )

@@ -98,7 +98,8 @@ void PlanUse::unreferenced() noexcept {
 }
 
 // Searching is far cheaper than the planning that led here, and spares each lease the upkeep of an order.
-[[gnu::noinline]] void PlanRack::evict(const Slot& newest, std::unique_lock<BriefMutex>& lock) noexcept {
+[[gnu::noinline]] void PlanRack::evict(const Slot& newest,
+                                       std::unique_lock<sluice::detail::Mutex>& lock) noexcept {
   if (!worth_keeping(newest)) {
     condemn(std::ranges::find_if(slots_, [&](const Slot& slot) { return &slot == &newest; }));
   }
@@ -120,7 +121,7 @@ void PlanRack::condemn_idle() noexcept {
   }
 }
 
-void PlanRack::post_sweep(std::unique_lock<BriefMutex>& lock) noexcept {
+void PlanRack::post_sweep(std::unique_lock<sluice::detail::Mutex>& lock) noexcept {
   if (sweeper_) return;
   // The copy is for this call, which the sweep may outrun.
   const std::shared_ptr<PlanRack> self = sweeper_ = shared_from_this();

@@ -16,7 +16,7 @@
 #include <sluice/core/resource.hpp>
 #include <sluice/jit/cache_options.hpp>
 
-#include "light_mutex.hpp"
+#include "core/futex.hpp"
 #include "program_builder.hpp"
 
 namespace sluice::jit {
@@ -111,7 +111,7 @@ class ProgramCache {
   ProgramBuilder builder_;
   ModuleMaker make_module_;
 
-  mutable LightMutex mutex_;
+  mutable sluice::detail::Mutex mutex_;
   std::size_t max_programs_;
   std::size_t max_bytes_;
   Slots slots_;  ///< The most recently used first.

@@ -39,7 +39,8 @@ Lane::Lane(Engine& engine, std::size_t index, int device)
   const std::align_val_t alignment{std::max(layout.alignment, alignof(Lane))};
   values_ = {static_cast<std::byte*>(::operator new(layout.size, alignment)), FreeAligned{alignment}};
 
-  for (const Stage& stage : engine.stages()) steps_.emplace_back(*this, stage, values_.get() + offsets[steps_.size()]);
+  for (const Stage& stage : engine.stages())
+    steps_.emplace_back(*this, stage, values_.get() + offsets[steps_.size()]);
   for (std::size_t i = 0; i < wiring.products.size(); ++i) {
     const Wiring::Product& product = wiring.products[i];
     Slot& slot = slots_[i];

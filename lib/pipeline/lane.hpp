@@ -38,7 +38,8 @@ class alignas(64) Lane final : public Task {
 
   // For steps, while the lane runs.
 
-  /// False while every producer so far has made all its products, and nothing says that the frame should stop.
+  /// False while every producer so far has made all its products, and nothing says that the frame should
+  /// stop.
   [[nodiscard]] bool troubled() const noexcept {
     return troubled_ || frame_ < cancelled_below_.load(std::memory_order_relaxed);
   }

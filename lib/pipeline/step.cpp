@@ -7,7 +7,8 @@ namespace sluice {
 namespace detail {
 
 inline Slot& Step::slot_of(PortId port) const {
-  if (port.node != id_) raise(ErrorKind::invalid_argument, "'{}' used a port of another producer", node_->name);
+  if (port.node != id_)
+    raise(ErrorKind::invalid_argument, "'{}' used a port of another producer", node_->name);
   return *ports_[port.index];
 }
 
@@ -20,15 +21,20 @@ inline void* Step::read(PortId port, Access access) {
 
 [[gnu::noinline]] void* Step::read_slowly(const Slot& slot, Access access) {
   scope_.read(*slot.origin, access, slot.name);
-  for (const auto& [taken, reader] : earlier_readers_) {
-    if (taken == &slot && access == Access::in_place) scope_.wait_for(reader->origin().mark);
-  }
+  if (access == Access::in_place) wait_for_readers(slot);
   return slot.value;
+}
+
+[[gnu::noinline]] void Step::wait_for_readers(const Slot& slot) {
+  for (const auto& [taken, reader] : earlier_readers_) {
+    if (taken == &slot) scope_.wait_for(reader->origin().mark);
+  }
 }
 
 inline Slot& Step::unset_output(PortId port) const {
   Slot& slot = slot_of(port);
-  if (slot.state == Slot::State::staged) raise(ErrorKind::invalid_use, "'{}' put the product '{}' twice", node_->name, slot.name);
+  if (slot.state == Slot::State::staged)
+    raise(ErrorKind::invalid_use, "'{}' put the product '{}' twice", node_->name, slot.name);
   return slot;
 }
 
@@ -122,7 +128,8 @@ void Step::run_ready(ReadyQueue& ready, std::size_t& steps_left, CudaSection& se
   }
 }
 
-// False if the step must first wait, for its turn or for the device; it then wakes the lane when it can go on.
+// False if the step must first wait, for its turn or for the device; it then wakes the lane when it can go
+// on.
 [[gnu::noinline]] bool Step::advance(CudaSection& section) noexcept {
   const Phase phase = std::exchange(phase_, Phase::idle);
   if (turnstile_ != nullptr && phase == Phase::idle && !turnstile_->enter(*this, lane_->turn())) {
@@ -189,7 +196,9 @@ std::uint64_t AcquireContext::frame() const noexcept { return step_.lane().frame
 
 std::size_t AcquireContext::lane() const noexcept { return step_.lane().index(); }
 
-void* AcquireContext::read_port(detail::PortId port, detail::Access access) { return step_.read(port, access); }
+void* AcquireContext::read_port(detail::PortId port, detail::Access access) {
+  return step_.read(port, access);
+}
 
 void* AcquireContext::claim_output(detail::PortId port) { return step_.unset_output(port).stage(); }
 

@@ -79,6 +79,7 @@ class Step final : public Work {
   }
 
   void* read_slowly(const Slot& slot, Access access);
+  void wait_for_readers(const Slot& slot);
   bool advance(CudaSection& section) noexcept;
   [[nodiscard]] Slot::State state_of_inputs() const noexcept;
   bool acquire(CudaSection& section) noexcept;

@@ -34,7 +34,9 @@ Step::Step(Lane& lane, const Stage& stage, void* acquired)
       own_producer_{node_->kind == ProducerKind::lane && lane.index() > 0 ? make_another(*node_) : nullptr},
       producer_{own_producer_ ? own_producer_.get() : node_->producer.get()},
       turnstile_{stage.turnstile.get()},
-      previous_{turnstile_ != nullptr ? &turnstile_->previous : node_->kind == ProducerKind::lane ? &own_previous_ : nullptr},
+      previous_{turnstile_ != nullptr               ? &turnstile_->previous
+                : node_->kind == ProducerKind::lane ? &own_previous_
+                                                    : nullptr},
       scope_{lane.core(), *this, node_->name, place(stage, lane, previous_), stage.account},
       id_{node_->id},
       synchronizing_{node_->kind == ProducerKind::synchronizing},

@@ -44,11 +44,15 @@ void EnqueuedScope::abandon() noexcept {
   // While an exception is on its way to somebody, the error handler need not hear of this as well.
   const bool unwinding = std::uncaught_exceptions() > 0 || std::current_exception();
   fail(caught([&] {
-    raise(unwinding ? ErrorKind::cancelled : ErrorKind::invalid_use, "the scope '{}' was left without a commit", scope_.name());
+    raise(unwinding ? ErrorKind::cancelled : ErrorKind::invalid_use,
+          "the scope '{}' was left without a commit", scope_.name());
   }));
 }
 
-FutureBase run_scope(Core& core, const ScopeOptions& options, const ValueType& type, ScopeBody body, void* function) {
+namespace {
+
+[[gnu::always_inline]] inline FutureBase run(Core& core, const ScopeOptions& options, const ValueType& type,
+                                             ScopeBody body, void* function) {
   // A forked child may not take the cache's lock.
   Ref<ScopeCell> cell = Cell::make<ScopeCell>(type, process_running() ? &core.cells() : nullptr);
   cell->set_name(options.name, "enqueue");
@@ -66,6 +70,16 @@ FutureBase run_scope(Core& core, const ScopeOptions& options, const ValueType& t
     cell->fail_by_name(std::current_exception());
   }
   return FutureBase{std::move(cell)};
+}
+
+}  // namespace
+
+FutureBase run_scope(Core& core, const ScopeOptions* options, const ValueType& type, ScopeBody body,
+                     void* function) {
+  // Written out twice, so that the compiler folds the defaults away.
+  static constexpr ScopeOptions defaults;
+  return options != nullptr ? run(core, *options, type, body, function)
+                            : run(core, defaults, type, body, function);
 }
 
 }  // namespace sluice::detail

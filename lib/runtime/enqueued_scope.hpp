@@ -32,8 +32,8 @@ class ScopeCell final : public Cell, public Work {
   std::unique_ptr<std::string> long_name_;
 };
 
-/// An open scope that ends in a future: what `enqueue` and ScopedContext share. It must be ended, by `commit`,
-/// `fail` or `abandon`.
+/// An open scope that ends in a future: what `enqueue` and ScopedContext share. It must be ended, by
+/// `commit`, `fail` or `abandon`.
 class EnqueuedScope {
  public:
   /// Throws if the runtime is unusable, and `cell` is then untouched. The caller keeps the cell's value until
@@ -41,8 +41,12 @@ class EnqueuedScope {
   [[gnu::always_inline]] EnqueuedScope(Core& core, const ScopeOptions& options, ScopeCell& cell)
       : cell_{cell},
         visit_{std::in_place, core},
-        scope_{core, cell, cell.name,
-               {.device = options.device.value_or(Origin::no_device), .priority = options.priority, .inherit = options.inherit},
+        scope_{core,
+               cell,
+               cell.name,
+               {.device = options.device.value_or(Origin::no_device),
+                .priority = options.priority,
+                .inherit = options.inherit},
                nullptr} {
     cell.retain();  // Until it is finished.
     scope_.open(visit_->section);

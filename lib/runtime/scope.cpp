@@ -10,7 +10,8 @@ void Scope::refuse_ended() const { raise(ErrorKind::invalid_use, "the scope '{}'
 
 void Scope::refuse(Cell& product) {
   if (product.state() != Status::State::failed) {
-    raise(ErrorKind::invalid_use, "'{}' reads {} that is not resolved yet: wait for it, or use `then`", name_, product.name);
+    raise(ErrorKind::invalid_use, "'{}' reads {} that is not resolved yet: wait for it, or use `then`", name_,
+          product.name);
   }
   involve();
   failed_input_ = &product;
@@ -45,8 +46,9 @@ void Scope::follow(int device, std::string_view what) {
     settle_default_device();
   }
   if (device != device_) {
-    raise(ErrorKind::wrong_device, "'{}' runs on device {}, but '{}' is on device {}: copy it over with ctx.fetch",
-          name_, device_, what, device);
+    raise(ErrorKind::wrong_device,
+          "'{}' runs on device {}, but '{}' is on device {}: copy it over with ctx.fetch", name_, device_,
+          what, device);
   }
 }
 
@@ -58,16 +60,19 @@ void Scope::resume_on(Stream& stream) {
 
 void Scope::run_on(cudaStream_t handle) {
   if (handle == nullptr || handle == cudaStreamLegacy || handle == cudaStreamPerThread) {
-    raise(ErrorKind::invalid_argument, "'{}' was given a default stream: create one with cudaStreamNonBlocking", name_);
+    raise(ErrorKind::invalid_argument,
+          "'{}' was given a default stream: create one with cudaStreamNonBlocking", name_);
   }
   check(ensure_context(devices_.first()), "cudaSetDevice");
   if (is_capturing(handle)) {
-    raise(ErrorKind::invalid_argument, "the stream given to '{}' is under graph capture, so its work would not run", name_);
+    raise(ErrorKind::invalid_argument,
+          "the stream given to '{}' is under graph capture, so its work would not run", name_);
   }
   int device = 0;
   check(cudaStreamGetDevice(handle, &device), "cudaStreamGetDevice");
   if (placement_.device != Origin::no_device && placement_.device != device) {
-    raise(ErrorKind::wrong_device, "'{}' asks for device {}, but its stream is on device {}", name_, placement_.device, device);
+    raise(ErrorKind::wrong_device, "'{}' asks for device {}, but its stream is on device {}", name_,
+          placement_.device, device);
   }
   StreamPool& pool = devices_.streams(device);
   settle(pool);
@@ -114,7 +119,7 @@ bool Scope::may_inherit(const Stream& stream) const noexcept {
          placement_.priority.value_or(stream.priority()) == stream.priority();
 }
 
-void Scope::read(const Origin& origin, Access access, std::string_view from) {
+[[gnu::flatten]] void Scope::read(const Origin& origin, Access access, std::string_view from) {
   if (probe_ != nullptr) [[unlikely]] {
     return read_observed(origin, access, from);
   }

@@ -104,7 +104,8 @@ class Scope {
   /// The commonest case of a `read`, for a product of this runtime: false if it is not that case.
   [[gnu::always_inline]] bool try_inherit(const Mark& mark) {
     Stream* const stream = mark.stream;
-    if (stage_ != Stage::fresh || stream == nullptr || !stream->claim.inherit_alone(mark.position)) return false;
+    if (stage_ != Stage::fresh || stream == nullptr || !stream->claim.inherit_alone(mark.position))
+      return false;
     stream->inherited.fetch_add(1, std::memory_order_relaxed);
     if (const cudaError_t error = cudaSetDevice(stream->device()); error != cudaSuccess) {
       refuse_device(*stream, error);
@@ -118,7 +119,8 @@ class Scope {
     holds().hold(product);
     if (!product.published() || product.state() == Status::State::failed) refuse(product);
     const Mark& mark = product.origin().mark;
-    if (access == Access::remote || mark.stream == nullptr || !devices_.owns(*mark.stream) || !try_inherit(mark)) {
+    if (access == Access::remote || mark.stream == nullptr || !devices_.owns(*mark.stream) ||
+        !try_inherit(mark)) {
       read_slowly(product, access);
     }
     if (access == Access::in_place) return take_value(product);

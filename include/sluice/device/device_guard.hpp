@@ -41,6 +41,9 @@ class RelaxedCapture {
   RelaxedCapture& operator=(const RelaxedCapture&) = delete;
 
  private:
+  void relax() noexcept;
+  void restore() noexcept;
+
   cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
   bool restore_ = false;
 };

@@ -30,12 +30,11 @@ class SLUICE_API Runtime {
   /// runtime. The thread's current device is left as it was.
   template <class F>
   auto enqueue(F&& function) {
-    static constexpr ScopeOptions defaults;
-    return enqueue(defaults, function);
+    return detail::enqueue(*core_, nullptr, function);
   }
   template <class F>
   auto enqueue(const ScopeOptions& options, F&& function) {
-    return detail::enqueue(*core_, options, function);
+    return detail::enqueue(*core_, &options, function);
   }
 
   /// Uninitialised pinned memory, to fill before a scope uploads it. Throws OutOfMemory.

@@ -21,11 +21,12 @@ class Core;
 /// Runs a scope's function, and builds its result in `value`.
 using ScopeBody = void (*)(void* function, Context& context, void* value);
 
-SLUICE_API FutureBase run_scope(Core& core, const ScopeOptions& options, const ValueType& type,
+/// Null `options` means the defaults.
+SLUICE_API FutureBase run_scope(Core& core, const ScopeOptions* options, const ValueType& type,
                                 ScopeBody body, void* function);
 
 template <class F>
-auto enqueue(Core& core, const ScopeOptions& options, F& function) {
+auto enqueue(Core& core, const ScopeOptions* options, F& function) {
   using T = std::invoke_result_t<F&, Context&>;
   static_assert(!std::is_reference_v<T>, "a scope returns its product by value");
   const ScopeBody body = [](void* erased, Context& context, [[maybe_unused]] void* value) {
@@ -69,7 +70,7 @@ class SLUICE_API RuntimeLink {
   [[nodiscard]] std::shared_ptr<Executor> executor() const noexcept;
   template <class F>
   auto enqueue(const ScopeOptions& options, F&& function) const {
-    return detail::enqueue(*core_, options, function);
+    return detail::enqueue(*core_, &options, function);
   }
 
   /// For the library.

@@ -1,10 +1,9 @@
 #include "runtime/observe/synchronizer.hpp"
 
-#include "device/cuda_section.hpp"
-
 #include <sluice/device/device_guard.hpp>
 
 #include "core/this_thread.hpp"
+#include "device/cuda_section.hpp"
 #include "device/stream_pool.hpp"
 
 namespace sluice::detail {
