@@ -110,11 +110,12 @@ void run(std::span<const std::string> words) {
   // Child processes share it, so that NVRTC need not run under callgrind.
   const ScratchFolder kernel_cache;
   setenv("SLUICE_CACHE_DIR", kernel_cache.path().c_str(), 1);
-  if (!request.cases.empty()) measure(request);
+  // Studies come first, so that the cases leave nothing in the memory that is measured.
   for (const Study& study : request.studies) {
-    fmt::print("\n");
     study.run();
+    fmt::print("\n");
   }
+  if (!request.cases.empty()) measure(request);
 }
 
 }  // namespace

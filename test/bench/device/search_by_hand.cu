@@ -126,8 +126,8 @@ SearchByHand::SearchByHand(const std::vector<Template>& templates, double rate, 
   const sluice::KernelSource source{
       matched_filter::correlate_source,
       {.flags = {"-DLENGTH=" + std::to_string(length), "-DTEMPLATES=" + std::to_string(templates.size())}}};
-  state_.reset(new State{templates.size(), length, matched_filter::segment_length(rate), plain,
-                         cache.get(0, source, "correlate")});
+  state_ = std::make_unique<State>(State{templates.size(), length, matched_filter::segment_length(rate),
+                                         plain, cache.get(0, source, "correlate")});
   state_->make_constants(templates);
 }
 

@@ -13,7 +13,7 @@ namespace null_cuda {
 namespace {
 
 // Counters outlive their threads, and cannot come from the heap that they count.
-constinit std::array<ThreadCounters, 8192> all_counters;
+std::array<ThreadCounters, 8192> all_counters;
 constinit std::atomic<std::size_t> claimed{0};
 
 }  // namespace

@@ -63,18 +63,21 @@ struct Call {
   std::size_t index;
 };
 
-/// Only one thread writes it, which needs no locked instruction.
+/// Only one thread writes it, which needs no locked instruction. It has no constructor, since malloc counts
+/// before any has run.
 class Counter {
  public:
   std::int64_t add(std::int64_t amount = 1) noexcept {
     const std::int64_t sum = get() + amount;
-    value_.store(sum, std::memory_order_relaxed);
+    std::atomic_ref{value_}.store(sum, std::memory_order_relaxed);
     return sum;
   }
-  [[nodiscard]] std::int64_t get() const noexcept { return value_.load(std::memory_order_relaxed); }
+  [[nodiscard]] std::int64_t get() const noexcept {
+    return std::atomic_ref{value_}.load(std::memory_order_relaxed);
+  }
 
  private:
-  std::atomic<std::int64_t> value_{0};
+  mutable std::int64_t value_;
 };
 
 struct alignas(128) ThreadCounters {

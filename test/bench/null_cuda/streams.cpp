@@ -6,7 +6,7 @@
 #include "null_cuda.hpp"
 
 struct alignas(128) CUstream_st {
-  null_cuda::Counter recorded;
+  null_cuda::Counter recorded{};
   std::atomic<std::int64_t> ended{0};
   std::atomic<int> refusals{0};
 };
