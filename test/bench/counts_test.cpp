@@ -48,12 +48,12 @@ TEST_CASE("The counters see an allocation, and a worker that blocks") {
   CHECK(steady_cost(by_hand(Shape::synchronizing)).blocked_workers >= units);
 }
 
-TEST_CASE("A frame makes at most two heap allocations, whatever its producers, and no worker blocks") {
+TEST_CASE("A warm frame makes no heap allocation, and no worker blocks") {
   null_cuda::set_completion(GENERATE(Completion::at_once, Completion::when_awaited));
   const Shape shape = GENERATE(Shape::chain, Shape::chain_alloc, Shape::diamond, Shape::synchronizing);
   CAPTURE(shape);
   const Tally cost = steady_cost(pipeline({shape}));
-  CHECK(cost.allocations <= 2 * rounds);
+  CHECK(cost.allocations < rounds);  // The call of `run` itself may make a few.
   CHECK(cost.blocked_workers == 0);
   for (const char* name : {"cudaMalloc", "cudaEventCreateWithFlags", "cudaStreamCreateWithPriority"}) {
     CAPTURE(name);
