@@ -23,12 +23,10 @@ class EventLease {
   EventLease() = default;
   EventLease(EventLease&& other) noexcept
       : pool_{std::exchange(other.pool_, nullptr)}, event_{other.event_} {}
-  EventLease& operator=(EventLease other) noexcept {
-    std::swap(pool_, other.pool_);
-    std::swap(event_, other.event_);
-    return *this;
+  EventLease& operator=(EventLease&&) = delete;
+  ~EventLease() {
+    if (pool_ != nullptr) end();
   }
-  ~EventLease() { reset(); }
 
   void reset() noexcept;
 
@@ -37,6 +35,8 @@ class EventLease {
 
  private:
   friend class EventPool;
+
+  [[gnu::noinline]] void end() noexcept { reset(); }
 
   EventPool* pool_ = nullptr;
   cudaEvent_t event_ = nullptr;

@@ -83,13 +83,16 @@ Mark Stream::fence_foreign(Work& work) noexcept {
 }
 
 void Stream::make_wait(cudaStream_t waiter, const Mark& mark) {
-  if (passed() >= mark.position) return;
   // The lock keeps the work queued, and so its event from being recorded again for someone else.
-  const std::scoped_lock lock{mutex_};
-  if (passed() >= mark.position) return;
-  cudaEvent_t event = mark.work->event.get();
-  if (!mark.work->recorded) check(cudaEventRecord(event, handle_), "cudaEventRecord");
-  check(cudaStreamWaitEvent(waiter, event, 0), "cudaStreamWaitEvent");
+  mutex_.lock();
+  cudaError_t error = cudaSuccess;
+  if (passed() < mark.position) {
+    // Failed work has no event to show, so it gets a private fence.
+    if (!mark.work->recorded) error = cudaEventRecord(mark.work->event.get(), handle_);
+    if (error == cudaSuccess) error = cudaStreamWaitEvent(waiter, mark.work->event.get(), 0);
+  }
+  mutex_.unlock();
+  check(error, "ordering one stream after another");
 }
 
 Mark Stream::last_holder(const Counted& object) {

@@ -58,6 +58,7 @@ class Ledger {
   std::vector<const Account*> accounts() {
     std::vector<const Account*> all;
     const std::scoped_lock lock{mutex_};
+    all.reserve(accounts_.size());
     for (const auto& entry : accounts_) all.push_back(&entry.second);
     return all;
   }

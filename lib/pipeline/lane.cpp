@@ -116,17 +116,14 @@ inline bool Lane::run_steps(CudaSection& section) noexcept {
   for (; tail_ != tails_.data(); --tail_) {
     const auto [stream, position] = *tail_;
     stream->claim.give_up(position);
-    if (stream->passed() < position) {
-      stream->reap(Stream::Effort::glance);
-      stream->hurry();
-    }
+    if (stream->passed() < position && !stream->reap(Stream::Effort::glance)) stream->hurry();
   }
   return true;
 }
 
 void Lane::await(Stream& stream, CudaSection& section) noexcept {
-  if (stream.reap(Stream::Effort::glance)) section.disown_error();  // The user's destructors may have run.
-  stream.hurry();
+  if (!stream.reap(Stream::Effort::glance)) return stream.hurry();
+  section.disown_error();  // The user's destructors may have run.
 }
 
 void Lane::wake(Step& step) noexcept {

@@ -7,12 +7,9 @@
 namespace sluice::detail {
 
 void ScopeCell::copy_name(std::string_view text) {
-  if (text.size() <= short_name_.size()) {
-    name = {short_name_.data(), text.copy(short_name_.data(), text.size())};
-  } else {
-    long_name_ = std::make_unique<std::string>(text);
-    name = *long_name_;
-  }
+  if (text.size() > short_name_.size()) long_name_ = std::make_unique<char[]>(text.size());
+  char* const room = long_name_ ? long_name_.get() : short_name_.data();
+  name = {room, text.copy(room, text.size())};
 }
 
 void ScopeCell::finish(const std::exception_ptr& fault) noexcept {

@@ -3,7 +3,7 @@
 #include <array>
 #include <memory>
 #include <optional>
-#include <string>
+#include <string_view>
 
 #include <sluice/runtime/options.hpp>
 
@@ -28,8 +28,8 @@ class ScopeCell final : public Cell, public Work {
   void copy_name(std::string_view text);
 
   bool failed_ = false;
-  std::array<char, 47> short_name_;  // Longer than std::string keeps without the heap.
-  std::unique_ptr<std::string> long_name_;
+  std::array<char, 47> short_name_;
+  std::unique_ptr<char[]> long_name_;
 };
 
 /// An open scope that ends in a future: what `enqueue` and ScopedContext share. It must be ended, by
