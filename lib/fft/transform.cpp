@@ -88,7 +88,7 @@ double factor_for(FftNorm norm, bool forward, double points) noexcept {
 
 detail::Storage FftPlanPool::run_packed(Context& ctx, Job job, FftType type, const fft::Operand& input,
                                         const FftOptions& options) {
-  ctx.use(fft::Bytes{input.storage});
+  ctx.use(fft::Bytes{detail::Storage{input.storage}});
   FftShape shape{options.extents, options.batch, type, input.precision};
   if (shape.extents.rank() == 0 && shape.batch != 0) {
     const std::size_t each = input.size / shape.batch;
@@ -128,9 +128,9 @@ void FftPlanPool::run(Context& ctx, Job job, const FftShape& shape, const fft::O
     fft::refuse(shape, "the input's transforms overlap, and cuFFT overwrites them");
   }
 
-  const fft::Bytes source{input.storage};
+  const fft::Bytes source{detail::Storage{input.storage}};
   ctx.use(source);
-  ctx.use(fft::Bytes{target.storage});
+  ctx.use(fft::Bytes{detail::Storage{target.storage}});
   const FftLease plan = lease(ctx, shape);
   // The scope keeps the copy.
   void* const from =
