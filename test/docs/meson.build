@@ -20,3 +20,4 @@ docs_code = static_library(
   dependencies: [test_dep, sluice_dep],
 )
 test('docs', find_program('check_blocks.sh'), args: [docs_sources, docs_fft_sources, docs_simulator_sources, docs_device_sources], depends: docs_code)
+test('guarantees', find_program('check_guarantees.sh'))

@@ -137,6 +137,12 @@ TEST_CASE("an upload of pageable memory is staged before the call returns") {
   CHECK(value_of(runtime, uploaded) == 1);
 }
 
+TEST_CASE("zeros clears memory that was used before") {
+  Runtime runtime;
+  make(runtime, 7).wait();
+  CHECK(value_of(runtime, runtime.enqueue([](Context& ctx) { return ctx.zeros<int>(length); })) == 0);
+}
+
 TEST_CASE("empty buffers travel like any other, and impossible sizes are refused") {
   Runtime runtime;
   CHECK(runtime.enqueue([](Context& ctx) { return ctx.download(ctx.upload(std::vector<int>{})); })

@@ -110,16 +110,20 @@ TEST_CASE("a graph with no producers passes its input through, and knows only it
         ErrorKind::invalid_argument);
 }
 
-TEST_CASE("a graph of ten thousand producers, added backwards, runs within the stream cap") {
+TEST_CASE("a graph of ten thousand producers, in a row or side by side, runs within the stream cap") {
   constexpr int count = 10'000;
+  bool in_a_row = true;
+  SECTION("in a row, added backwards") {}
+  SECTION("side by side") { in_a_row = false; }
   Runtime runtime{{.max_streams = 8}};
   IntGraph graph;
   for (int i = count; i > 0; --i) {
-    graph.add<Increment>(std::to_string(i), i == 1 ? "value" : std::to_string(i - 1), std::to_string(i));
+    graph.add<Increment>(std::to_string(i), i == 1 ? "value" : std::to_string(in_a_row ? i - 1 : 1),
+                         std::to_string(i));
   }
   const auto last = graph.output<int>(std::to_string(count));
   IntPipeline pipeline{runtime, std::move(graph), {.lanes = 1}};
-  CHECK(pipeline.submit(5).get().get(last) == count + 5);
+  CHECK(pipeline.submit(5).get().get(last) == 5 + (in_a_row ? count : 2));
   CHECK(runtime.pool("streams").misses <= 8);
 }
 

@@ -49,6 +49,23 @@ TEST_CASE("fetch copies a product over once it is made") {
   CHECK(value_of(runtime, joined) == 3);
 }
 
+TEST_CASE("a remote read of pending work orders the scope, but has no say in its device or stream") {
+  NEEDS_DEVICES(2);
+  Runtime runtime{{.devices = {0, 1}}};
+  Dam dam;
+  const auto gate = runtime.enqueue([&](Context& ctx) { dam.hold(ctx.stream()); });
+  const auto far = runtime.enqueue({.device = 1}, [](Context& ctx) { return ctx.stream(); });
+  const auto heir = runtime.enqueue([&](Context& ctx) {
+    ctx.get_remote(gate);
+    return ctx.get(far) == ctx.stream();
+  });
+  const auto only_reads = runtime.enqueue([&](Context& ctx) { ctx.get_remote(gate); });
+  CHECK_FALSE(heir.wait_for(std::chrono::milliseconds{20}));
+  CHECK_FALSE(only_reads.poll());
+  dam.open();
+  CHECK(heir.get());
+}
+
 TEST_CASE("pinned uploads alternate between devices, and one whose record fails keeps its block") {
   NEEDS_DEVICES(2);
   NEEDS_SIMULATOR();
