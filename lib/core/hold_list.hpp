@@ -4,6 +4,7 @@
 
 #include <sluice/core/counted.hpp>
 
+#include "core/raise.hpp"
 #include "core/small_list.hpp"
 
 namespace sluice::detail {
@@ -20,6 +21,20 @@ class HoldList {
     reserve_one();
     object.retain();
     adopt(object);
+  }
+
+  /// As `hold`, for a caller that cannot fail. With no heap and no spare place, it reports that and leaks.
+  void keep(Counted& object) noexcept {
+    // A temporary is likely among the latest.
+    const auto latest = list_.end() - std::min<std::ptrdiff_t>(list_.end() - list_.begin(), 8);
+    if (std::find(latest, list_.end(), &object) != list_.end()) return;
+    object.retain();
+    const std::exception_ptr error = caught([this] { reserve_one(); });
+    if (list_.can_push()) {
+      adopt(object);
+    } else {
+      report(error);
+    }
   }
 
   [[nodiscard]] bool contains(const Counted& object) const noexcept {

@@ -20,11 +20,13 @@ class SmallList {
 
   /// Makes sure that the next `push` has room.
   void reserve_one() {
-    if (end_ == limit_) [[unlikely]] {
+    if (end_ >= limit_) [[unlikely]] {
       grow();
     }
   }
 
+  /// One spare place lies past the limit, for when `reserve_one` has failed.
+  [[nodiscard]] bool can_push() const noexcept { return end_ <= limit_; }
   void push(T& object) noexcept { *end_++ = &object; }
   T& pop() noexcept { return **--end_; }
   void clear() noexcept { end_ = begin_; }
@@ -32,7 +34,7 @@ class SmallList {
  private:
   [[gnu::noinline]] void grow() {
     const auto room = 2 * static_cast<std::size_t>(limit_ - begin_);
-    T** const larger = new T*[room];
+    T** const larger = new T*[room + 1];
     end_ = std::copy(begin_, end_, larger);
     free_room();
     begin_ = larger;
@@ -43,7 +45,7 @@ class SmallList {
     if (begin_ != first_) delete[] begin_;
   }
 
-  T* first_[InlineSize];
+  T* first_[InlineSize + 1];
   T** begin_ = first_;
   T** end_ = begin_;
   T** limit_ = begin_ + InlineSize;

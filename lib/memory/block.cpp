@@ -8,10 +8,9 @@ namespace sluice::detail {
 
 void Block::unreferenced() noexcept {
   if (!process_running()) return;
-  // A scope may drop memory that it moved out of a product, or out of its producer's state, with kernels
-  // still queued on it.
+  // A scope that has just ended may have taken a drop that was meant for the one around it.
   if (HoldList* const scope = this_thread.open_scope) {
-    or_report([&] { scope->hold(*this); });
+    scope->keep(*this);
   } else {
     pool->put(*this);
   }
@@ -20,6 +19,13 @@ void Block::unreferenced() noexcept {
 void Block::run() noexcept {
   const std::shared_ptr<MemoryPool> owner = pool;
   owner->free(*this);
+}
+
+// A scope may drop memory that it moved out of a product, or out of its producer's state, with kernels still
+// queued on it. Whoever else refers to it, such as the scope that allocated it, may end first.
+void Storage::leave_to_open_scope() noexcept {
+  HoldList* const scope = this_thread.open_scope;
+  if (scope != nullptr && process_running()) scope->keep(*block_);
 }
 
 void Storage::release() {

@@ -63,7 +63,7 @@ Storage Context::allocate_bytes(Space space, std::size_t count, std::size_t size
   try {
     holds.reserve_one();
   } catch (...) {
-    pool.put(block);
+    holds.keep(block);  // The allocation itself may still be queued on the stream.
     throw;
   }
   return hand_out(block, bytes, device, holds);

@@ -56,6 +56,43 @@ TEST_CASE("a dropped product is not reused while a reader on another stream is h
   CHECK(eventually([&] { return runtime.held_bytes() == 2 * bytes; }));
 }
 
+TEST_CASE("a buffer moved out of a taken product is kept for the taker, though its maker ends first") {
+  Runtime runtime;
+  runtime.warm_up_buffers(sluice::Space::device, bytes, 2);
+  Dam before_maker;
+  Dam before_taker;
+  const auto make_late = [&](Context& ctx) {
+    before_maker.hold(ctx.stream());
+    return filled(ctx, 1);
+  };
+  const auto read_late = [&](Context& ctx, const Ints& in) {
+    before_taker.hold(ctx.stream());
+    return plus(ctx, in, 1);
+  };
+  sluice::Status made;
+  Future<Ints> taker;
+  SECTION("nested, and dropped inside the scope") {
+    auto product = runtime.enqueue([&](Context& ctx) { return std::pair{make_late(ctx), 0}; });
+    made = product.status();
+    taker = runtime.enqueue({.inherit = false}, [&](Context& ctx) {
+      const Ints owned = std::move(ctx.take(product).first);
+      return read_late(ctx, owned);
+    });
+  }
+  SECTION("dropped after the commit") {
+    auto product = runtime.enqueue(make_late);
+    made = product.status();
+    sluice::ScopedContext ctx{runtime, {.inherit = false}};
+    const Ints owned = std::move(ctx.take(product));
+    taker = ctx.commit(read_late(ctx, owned));
+  }
+  before_maker.open();
+  made.wait();
+  CHECK(runtime.held_bytes() == 2 * bytes);
+  before_taker.open();
+  CHECK(value_of(runtime, taker) == 2);
+}
+
 TEST_CASE("reading a product holds all that is nested in it") {
   Runtime runtime;
   Dam dam;

@@ -34,7 +34,9 @@ class SLUICE_API Storage {
     swap(other);
     return *this;
   }
-  ~Storage() = default;
+  ~Storage() {
+    if (block_) leave_to_open_scope();
+  }
 
   [[nodiscard]] void* data() const {
     if (released_) refuse_released();
@@ -49,6 +51,7 @@ class SLUICE_API Storage {
 
  private:
   [[noreturn]] static void refuse_released();
+  void leave_to_open_scope() noexcept;
 
   void swap(Storage& other) noexcept {
     std::swap(block_, other.block_);

@@ -54,7 +54,7 @@ class SLUICE_API AcquireContext : public Context {
 
   template <class T>
   T& take(InPlace<T> port) {
-    return *static_cast<T*>(read_port(port.id, detail::Access::in_place));
+    return taken<T>(read_port(port.id, detail::Access::in_place));
   }
 
  protected:

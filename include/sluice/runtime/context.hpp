@@ -81,10 +81,10 @@ class SLUICE_API Context {
 
   /// As `get`, for changing the product in place or moving from it. This scope's work is also ordered after
   /// that of all earlier readers, and any later read throws. Refused while another scope that reads it is
-  /// open.
+  /// open. A buffer that you move out of a larger value, and neither drop nor publish here, needs `use`.
   template <class T>
   T& take(Future<T>& product) {
-    return typed<T>(read(product, detail::Access::in_place));
+    return taken<T>(read(product, detail::Access::in_place));
   }
 
   /// Uninitialised device memory. Throws OutOfMemory.
@@ -151,6 +151,16 @@ class SLUICE_API Context {
 
  protected:
   [[nodiscard]] detail::Scope& scope() const noexcept { return scope_; }
+
+  // A buffer that is moved out may be dropped only after the scope has ended.
+  template <class T>
+  T& taken(void* value) {
+    T& product = *static_cast<T*>(value);
+    if constexpr (AnyBuffer<T>) {
+      if (Counted* const block = product.storage().block()) hold(*block);
+    }
+    return product;
+  }
 
  private:
   template <class T>
