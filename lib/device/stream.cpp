@@ -77,7 +77,8 @@ Mark Stream::fence_foreign(Work& work) noexcept {
     if (!capturing) mark = {this, submit(work), &work};
   };
   const auto drain = [&] { check(cudaStreamSynchronize(handle_), "cudaStreamSynchronize"); };
-  const bool lost = caught(fence) && caught(fence) && caught(drain);
+  const std::exception_ptr error = caught(fence) && caught(fence) ? caught(drain) : nullptr;
+  const bool lost = error && !pool_.health().notice(error);  // After a fault nothing runs any more.
   if (lost || capturing) work.holds.abandon();
   return mark;
 }

@@ -21,13 +21,16 @@ HandoffBase::~HandoffBase() {
   if (!product_.valid()) return;
   Cell& cell = cell_of(product_);
   bool kept = false;
-  or_report([&] {
-    runtime_.enqueue({.name = "hand-off", .stream = stream_}, [&](Context& ctx) {
-      ctx.hold(cell);
-      kept = true;
+  // An error may pass, and after a fault nothing runs any more.
+  for (int attempt = 0; attempt < 2 && !kept && !runtime_.faulted(); ++attempt) {
+    or_report([&] {
+      runtime_.enqueue({.name = "hand-off", .stream = stream_}, [&](Context& ctx) {
+        ctx.hold(cell);
+        kept = true;
+      });
     });
-  });
-  if (kept) {
+  }
+  if (kept || runtime_.faulted()) {
     cell.end_read();
   } else {
     cell.retain();  // The end of its use can never be known, so it leaks.
