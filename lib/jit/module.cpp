@@ -1,5 +1,6 @@
 #include "module.hpp"
 
+#include <optional>
 #include <utility>
 
 #include <fmt/format.h>
@@ -81,14 +82,16 @@ void Module::check_load(cudaError_t code, int device) const {
 void Module::unload() noexcept {
   cudaLibrary_t library = std::exchange(library_, nullptr);
   if (library == nullptr || !cuda_allowed()) return;
-  const std::exception_ptr error = detail::caught([&] {
-    // With no device current, the call would make a context on device 0.
-    const DeviceGuard guard{loaded_on_};
-    check(cudaLibraryUnload(library), "cudaLibraryUnload");
-  });
-  if (!error || runtime_.faulted()) return;
-  if (const Error* ours = detail::as_error(error); ours == nullptr || ours->kind() != ErrorKind::device_fault)
-    report(error);
+  const auto attempt = [this](const auto& step) {
+    const std::exception_ptr error = detail::caught(step);
+    if (!error || runtime_.faulted()) return;
+    const Error* const ours = detail::as_error(error);
+    if (ours == nullptr || ours->kind() != ErrorKind::device_fault) report(error);
+  };
+  // With no device current, the call would make a context on device 0; but that is better than a leak.
+  std::optional<DeviceGuard> guard;
+  attempt([&] { guard.emplace(loaded_on_); });
+  if (cuda_allowed()) attempt([&] { check(cudaLibraryUnload(library), "cudaLibraryUnload"); });
 }
 
 void Module::unreferenced() noexcept {

@@ -45,7 +45,9 @@ class StreamOrderedAllocator final : public Allocator {
  public:
   ~StreamOrderedAllocator() override {
     if (!detail::process_running()) return;
-    for (const auto& [device, stream] : free_streams_) static_cast<void>(cudaStreamDestroy(stream));
+    for (const auto& entry : free_streams_) {
+      detail::or_report([&] { check(cudaStreamDestroy(entry.second), "cudaStreamDestroy"); });
+    }
   }
 
   void* allocate(int device, std::size_t bytes, cudaStream_t stream) override {
@@ -61,12 +63,16 @@ class StreamOrderedAllocator final : public Allocator {
 
   void deallocate(int device, void* data, std::size_t /*bytes*/) override {
     const std::scoped_lock lock{mutex_};
-    if (!free_streams_.contains(device)) {
-      cudaStream_t stream = nullptr;
-      check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "cudaStreamCreateWithFlags");
-      free_streams_[device] = stream;
+    const auto make_stream = [&] {
+      check(cudaStreamCreateWithFlags(&free_streams_[device], cudaStreamNonBlocking),
+            "cudaStreamCreateWithFlags");
+    };
+    if (free_streams_.contains(device) || !detail::caught(make_stream)) {
+      check(cudaFreeAsync(data, free_streams_[device]), "cudaFreeAsync");
+    } else {
+      free_streams_.erase(device);
+      check(cudaFree(data), "cudaFree");  // This too takes a pool's memory, once its use has ended.
     }
-    check(cudaFreeAsync(data, free_streams_[device]), "cudaFreeAsync");
   }
 
   void trim(int device) override {
