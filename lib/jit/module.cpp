@@ -20,7 +20,10 @@ std::vector<std::size_t> parameter_sizes(cudaKernel_t kernel) {
   while (true) {
     std::size_t offset = 0;
     std::size_t size = 0;
-    const cudaError_t code = cudaFuncGetParamInfo(kernel, sizes.size(), &offset, &size);
+    const auto ask = [&] { return cudaFuncGetParamInfo(kernel, sizes.size(), &offset, &size); };
+    cudaError_t code = ask();
+    // A list cut short by a passing error would refuse every launch for as long as the module lives.
+    if (code == cudaErrorInvalidValue) code = ask();
     if (code == cudaErrorInvalidValue) break;
     check(code, "cudaFuncGetParamInfo");
     sizes.push_back(size);
