@@ -43,6 +43,7 @@ foreach folder, wanted : {
   'fft': with_fft,
   'jit': with_jit,
   'kernels': true,
+  'stress': with_fft and with_jit,
   'tools': with_jit,
   'examples': with_examples,
   'mpi': with_examples,

@@ -1,0 +1,15 @@
+catch2_tests += {
+  'program': 'stress',
+  'sources': files(
+    'clean_up_test.cpp',
+    'endurance_test.cpp',
+    'faults_test.cpp',
+    'harness.cpp',
+    'heap.cpp',
+    'random_test.cpp',
+    'trial.cpp',
+    'workshop.cpp',
+  ),
+  'dependencies': [sluice_fft_dep, sluice_jit_dep, support_dep],
+  'stress': true,
+}
