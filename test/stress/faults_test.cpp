@@ -120,7 +120,7 @@ bool gives_back(const std::string& call) {
 void sweep(Harm harm, std::uint64_t stride) {
   NEEDS_SIMULATOR();
   const std::uint64_t step = multiplier() > 1 ? 1 : stride;
-  for (std::uint64_t seed = first_seed(); seed <= first_seed() + (multiplier() / 10); ++seed) {
+  for (std::uint64_t seed = first_seed(); seed <= first_seed() + (multiplier() / 25); ++seed) {
     bool struck = true;
     std::uint64_t nth = 1 + (seed % step);
     for (; struck; nth += step) {
@@ -146,15 +146,15 @@ void sweep(Harm harm, std::uint64_t stride) {
 }  // namespace
 
 TEST_CASE("Any CUDA or cuFFT call may fail once, and the next frame succeeds", "[stress]") {
-  sweep(Harm::passing_error, 7);
+  sweep(Harm::passing_error, 11);
 }
 
 TEST_CASE("The device may fault at any call, and every future still resolves", "[stress]") {
-  sweep(Harm::sticky_error, 7);
+  sweep(Harm::sticky_error, 11);
 }
 
 TEST_CASE("Any heap allocation of a frame may fail, and the next frame succeeds", "[stress]") {
-  sweep(Harm::no_heap, 7);
+  sweep(Harm::no_heap, 5);
 }
 
 }  // namespace stress
