@@ -1,3 +1,4 @@
+subdir('hello')
 if with_fft and with_jit
   subdir('matched_filter')
   subdir('mpi')
