@@ -24,7 +24,7 @@ class Square final : public sluice::GlobalProducer {
   sluice::Out<Squares> out_;
 };
 
-int main() {
+int main() try {
   sluice::Graph graph;
   graph.input<Numbers>("numbers");
   graph.add<Square>("square");
@@ -37,4 +37,7 @@ int main() {
     for (const int value : frame.get().get(squares)) std::cout << ' ' << value;
     std::cout << '\n';
   }
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
 }
