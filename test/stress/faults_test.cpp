@@ -120,7 +120,9 @@ bool gives_back(const std::string& call) {
 void sweep(Harm harm, std::uint64_t stride) {
   NEEDS_SIMULATOR();
   const std::uint64_t step = multiplier() > 1 ? 1 : stride;
-  for (std::uint64_t seed = first_seed(); seed <= first_seed() + (multiplier() / 25); ++seed) {
+  // After a fault nothing can be freed, so the simulator grows with each.
+  const std::uint64_t more_seeds = harm == Harm::sticky_error ? 0 : multiplier() / 25;
+  for (std::uint64_t seed = first_seed(); seed <= first_seed() + more_seeds; ++seed) {
     bool struck = true;
     std::uint64_t nth = 1 + (seed % step);
     for (; struck; nth += step) {

@@ -10,7 +10,9 @@ using sluice::Frame;
 using sluice::Future;
 
 void run_random_graph(Dice& dice) {
-  Workshop shop{random_runtime(dice), dice.one_in(4)};
+  sluice::RuntimeOptions options = random_runtime(dice);
+  options.observe.synchronize = dice.one_in(16);
+  Workshop shop{options, dice.one_in(4)};
   std::vector<Node> nodes = random_nodes(dice, shop.runtime->devices());
   Trial trial{shop, std::move(nodes), dice.seed()};
   const bool stops = dice.one_in(8);
@@ -36,6 +38,7 @@ void run_random_graph(Dice& dice) {
       frames.push_back(dropped ? Future<Frame>{} : *frame);
       if (dice.one_in(10)) frame->wait();
       if (dice.one_in(20)) shop.runtime->trim();
+      if (dice.one_in(10)) shop.table.replace(Workshop::make_table);
       if (dice.one_in(25)) {
         pipeline.cancel();
         cancelled_below = frames.size();

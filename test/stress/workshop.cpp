@@ -69,7 +69,9 @@ Workshop::Workshop(const sluice::RuntimeOptions& options, bool cramped)
     : runtime{std::make_unique<sluice::Runtime>(options)},
       plans{*runtime, cramped ? sluice::FftPoolOptions{.max_idle_plans = 0} : sluice::FftPoolOptions{}},
       kernels{*runtime},
-      table{*runtime, "table", [](Context& ctx) { return ctx.upload(ramp()); }} {}
+      table{*runtime, "table", make_table} {}
+
+Ints Workshop::make_table(Context& ctx) { return ctx.upload(ramp()); }
 
 void Workshop::prime() {
   static std::once_flag once;

@@ -49,6 +49,8 @@ struct Workshop {
   /// Makes what a process makes only once, so that it is not taken for a leak.
   static void prime();
 
+  static Ints make_table(Context& ctx);
+
   Ints apply(Context& ctx, Operation operation, Ints values);
   static Values apply(Operation operation, Values values);
 
