@@ -98,6 +98,7 @@ bool Cell::wait_until(Deadline deadline) {
   if (ask() != Status::State::pending) return true;
   if (deadline != never && std::chrono::steady_clock::now() >= deadline) return false;
   const BlockingWait blocking;
+  if (deadline == never) changes_soon(state_, 0);
   while (true) {
     const std::uint32_t word = state_.fetch_or(has_sleepers, std::memory_order_acquire) | has_sleepers;
     if ((word & outcome_mask) != 0) return true;

@@ -9,6 +9,7 @@
 #include <ctime>
 
 #include <linux/futex.h>
+#include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -79,6 +80,17 @@ class Mutex {
   std::atomic<std::uint32_t> word_{unlocked};
 };
 
+/// Gives `word` some microseconds to change from `value`, and says whether it did. Two threads that pass frames
+/// back and forth then need not wake each other, which costs more than ten producers do.
+inline bool changes_soon(const std::atomic<std::uint32_t>& word, std::uint32_t value) noexcept {
+  constexpr int looks = 24;
+  for (int i = 0; i < looks; ++i) {
+    sched_yield();
+    if (word.load(std::memory_order_relaxed) != value) return true;
+  }
+  return false;
+}
+
 /// A condition variable for Mutex. Change the state under the lock; notify with or without it.
 class Condition {
  public:
@@ -86,10 +98,12 @@ class Condition {
   void wait(Lock& lock, Predicate holds, Deadline deadline = never) noexcept {
     for (bool in_time = true; in_time && !holds();) {
       const std::uint32_t seen = notifications_.load();
-      ++sleepers_;
       lock.unlock();
-      in_time = futex_wait(notifications_, seen, deadline);
-      --sleepers_;
+      if (deadline != never || !changes_soon(notifications_, seen)) {
+        ++sleepers_;
+        in_time = futex_wait(notifications_, seen, deadline);
+        --sleepers_;
+      }
       lock.lock();
     }
   }
@@ -103,9 +117,8 @@ class Condition {
 
  private:
   bool announce() noexcept {
-    if (sleepers_.load() == 0) return false;
     ++notifications_;
-    return true;
+    return sleepers_.load() > 0;
   }
 
   std::atomic<std::uint32_t> notifications_{0};
