@@ -74,6 +74,8 @@ version_parts = meson.project_version().split('.')
 library_settings = {
   'version': meson.project_version(),
   'soversion': '@0@.@1@'.format(version_parts[0], version_parts[1]),
+  # Small files that share their headers: a few large units build in a third of the time.
+  'override_options': ['unity=on', 'unity_size=15'],
   'gnu_symbol_visibility': 'inlineshidden',
   # Never unloaded: threads, exit handlers and buffers may outlive a plug-in that uses Sluice.
   'link_args': ['-Wl,--version-script=' + meson.current_source_dir() / 'packaging/exports.map', '-Wl,-z,nodelete'],

@@ -60,8 +60,6 @@ sluice_lib = library(
   include_directories: sluice_include,
   dependencies: [cudart_dep, fmt_dep, threads_dep],
   cpp_args: ['-fno-plt', '-fno-semantic-interposition'],
-  # Small files that share their headers: a few large units build in a third of the time.
-  override_options: ['unity=on', 'unity_size=15'],
   kwargs: library_settings,
 )
 

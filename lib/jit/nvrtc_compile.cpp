@@ -24,9 +24,9 @@ void check_nvrtc(nvrtcResult result, std::string_view call) {
   if (result != NVRTC_SUCCESS) detail::raise(ErrorKind::compile, "{}: {}", call, nvrtcGetErrorString(result));
 }
 
-class Program {
+class NvrtcProgram {
  public:
-  explicit Program(const Snapshot& source) {
+  explicit NvrtcProgram(const Snapshot& source) {
     std::vector<const char*> names;
     std::vector<const char*> texts;
     for (const Snapshot::Text& header : std::span{source.texts}.subspan(1)) {
@@ -37,9 +37,9 @@ class Program {
                                    static_cast<int>(names.size()), texts.data(), names.data()),
                 "nvrtcCreateProgram");
   }
-  ~Program() { nvrtcDestroyProgram(&handle_); }
-  Program(const Program&) = delete;
-  Program& operator=(const Program&) = delete;
+  ~NvrtcProgram() { nvrtcDestroyProgram(&handle_); }
+  NvrtcProgram(const NvrtcProgram&) = delete;
+  NvrtcProgram& operator=(const NvrtcProgram&) = delete;
 
   nvrtcResult compile(const std::vector<std::string>& names, const std::vector<std::string>& options) {
     for (const std::string& name : names) {
@@ -124,7 +124,7 @@ std::vector<std::string> options_for(const Snapshot& source, Target target, bool
 }
 
 KernelCode run(const Snapshot& source, Target target, bool search_disk) {
-  Program program{source};
+  NvrtcProgram program{source};
   const nvrtcResult result = program.compile(source.names, options_for(source, target, search_disk));
   KernelCode code;
   code.name = source.name();

@@ -19,13 +19,14 @@ fftw_dep = dependency('fftw3')
 # The simulator brings its own copies of fmt and the C++ library, so that it never calls an operator new that
 # the program has replaced in order to count or fail its own allocations.
 fmt_dep = declare_dependency(
-  compile_args: '-DFMT_HEADER_ONLY',
+  # From fmt 12.2 on, <fmt/core.h> has fmt::format only with the second.
+  compile_args: ['-DFMT_HEADER_ONLY', '-DFMT_DEPRECATED_HEAVY_CORE'],
   dependencies: dependency('fmt', version: '>=9').partial_dependency(compile_args: true, includes: true),
 )
 private_runtime = cpp.get_supported_link_arguments('-static-libstdc++')
 
 # It stands in for a driver: fast in every kind of build, and outside the program's sanitizers.
-simulator_options = ['b_sanitize=none', 'b_coverage=false', 'optimization=2']
+simulator_options = ['b_sanitize=none', 'b_coverage=false', 'optimization=2', 'unity=on', 'unity_size=10']
 simulator_args = ['-O2', '-fno-semantic-interposition']
 
 subdir('src')

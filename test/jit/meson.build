@@ -11,7 +11,7 @@ device_tests += {
   'program': executable(
     'test-jit-compiler',
     files('compiler_test.cpp', 'file_faults.cpp', 'fuzz_test.cpp', 'source_test.cpp', 'store_test.cpp'),
-    objects: sluice_jit_lib.extract_objects('sha256.cpp', 'source_scanner.cpp', 'source_text.cpp'),
+    files('../../lib/jit/sha256.cpp', '../../lib/jit/source_scanner.cpp', '../../lib/jit/source_text.cpp'),
     include_directories: '../../lib',
     dependencies: [test_dep, jit_test_support, nvrtc_dep, nettle_dep],
     export_dynamic: true,

@@ -69,13 +69,18 @@ class Future : public detail::FutureBase {
 
   /// The value, or null while the work is pending; for Future<void>, whether it is ready. Never blocks.
   /// Rethrows a failure.
-  [[nodiscard]] auto poll() const {
+  [[nodiscard]] auto poll() const& {
     if constexpr (std::is_void_v<T>) {
       return poll_value() != nullptr;
     } else {
       return static_cast<const T*>(poll_value());
     }
   }
+
+  /// The pointer would outlive a temporary's value.
+  void poll() const&&
+    requires(!std::is_void_v<T>)
+  = delete;
 
   /// Waits, then gives a const reference that is good while this future lives, or rethrows the failure.
   decltype(auto) get() const {

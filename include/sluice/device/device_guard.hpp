@@ -56,7 +56,7 @@ class RelaxedCapture {
 class SLUICE_API DeviceGuard {
  public:
   /// Throws if the device cannot be set. May block while its context is made. Stays on this thread.
-  explicit DeviceGuard(int device);
+  [[nodiscard]] explicit DeviceGuard(int device);
   ~DeviceGuard();
   DeviceGuard(const DeviceGuard&) = delete;
   DeviceGuard& operator=(const DeviceGuard&) = delete;

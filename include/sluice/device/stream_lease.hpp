@@ -30,6 +30,7 @@ class SLUICE_API StreamLease {
   }
   ~StreamLease();
 
+  [[nodiscard]] bool valid() const noexcept { return stream_ != nullptr; }
   /// The stream, valid until the lease ends or the runtime closes. Throws if the lease is empty.
   [[nodiscard]] cudaStream_t get() const;
 

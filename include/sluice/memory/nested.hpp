@@ -10,10 +10,11 @@
 #include <sluice/memory/buffer.hpp>
 #include <sluice/memory/parts.hpp>
 
-// A nested value is any tree or graph of buffers, made of standard containers, tuples, optionals, variants,
-// pointers and types with a hook (see Parts). It may have cycles and be of any depth. These functions never
-// wait for the device, and pass on what a hook throws. Several threads may measure one value at once;
-// changing it needs sole access to all that it reaches.
+/// \file
+/// A nested value is any tree or graph of buffers, made of standard containers, tuples, optionals, variants,
+/// pointers and types with a hook (see Parts). It may have cycles and be of any depth. These functions never
+/// wait for the device, and pass on what a hook throws. Several threads may measure one value at once;
+/// changing it needs sole access to all that it reaches.
 
 namespace sluice {
 namespace detail {

@@ -18,6 +18,15 @@ struct GraphSpec;
 
 using ProducerFactory = std::function<std::unique_ptr<Producer>(Ports&)>;
 
+template <class P, class... Args>
+constexpr void require_producer() {
+  static_assert(!std::is_abstract_v<P>,
+                "a producer overrides its base's functions: check their parameters and const");
+  static_assert(
+      std::is_abstract_v<P> || std::is_constructible_v<P, Ports&, Args...>,
+      "a producer needs a public constructor that takes Ports& and then the arguments of Graph::add");
+}
+
 }  // namespace detail
 
 /// Producers wired by named, typed ports, in any order. It is move-only, owns them, and makes no CUDA call.
@@ -46,6 +55,7 @@ class SLUICE_API Graph {
   template <std::derived_from<detail::Producer> P, class... Args>
     requires(!std::derived_from<P, LaneProducer>)
   P& add(std::string_view name, Args&&... args) {
+    detail::require_producer<P, Args...>();
     return static_cast<P&>(
         add_node(name, P::producer_kind, detail::value_type<typename P::Handed>,
                  [&](Ports& ports) { return std::make_unique<P>(ports, std::forward<Args>(args)...); }));
@@ -54,6 +64,7 @@ class SLUICE_API Graph {
   /// A LaneProducer is constructed once for each lane, from copies of `args`; std::ref shares one instead.
   template <std::derived_from<LaneProducer> P, class... Args>
   void add(std::string_view name, Args... args) {
+    detail::require_producer<P, const Args&...>();
     add_node(name, P::producer_kind, detail::value_type<void>,
              [... args = std::move(args)](Ports& ports) { return std::make_unique<P>(ports, args...); });
   }

@@ -43,10 +43,11 @@ class StatefulProducer : public Producer {
 
 }  // namespace detail
 
-// A producer's constructor takes Ports& first. Its functions run on the pipeline's executor and should queue
-// work, not wait for it. What one throws fails its frame, and skips the producers that depend on it.
-
 /// One instance, whose `produce` runs for many frames at once.
+///
+/// As for every kind of producer: its constructor takes Ports& first. Its functions run on the pipeline's
+/// executor and should queue work, not wait for it. What one throws fails its frame, and skips the producers
+/// that depend on it.
 class SLUICE_API GlobalProducer : public detail::Producer {
  private:
   friend class Graph;

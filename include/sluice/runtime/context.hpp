@@ -61,7 +61,8 @@ class SLUICE_API Context {
     return typed<const T>(read(product, detail::Access::read));
   }
 
-  /// This device's copy of a constant. It has no say in the scope's stream.
+  /// This device's copy of a constant. It settles the device, but has no say in the stream. If another thread
+  /// is making that copy, it waits for the maker's function to return.
   template <class T>
   const T& get(const Constant<T>& constant) {
     return get_remote(constant.on(device()));
@@ -134,8 +135,9 @@ class SLUICE_API Context {
   /// once, on a thread that may block, after all work on the buffer has ended. If this throws, it is not.
   template <class T, class Deleter>
   [[nodiscard]] Buffer<T> adopt(T* data, std::size_t count, Deleter deleter) {
-    return Buffer<T>{adopt_bytes(data, count, sizeof(T),
-                                 [data, deleter = std::move(deleter)]() mutable { deleter(data); })};
+    // Shared, so that a move-only deleter fits in a std::function.
+    const auto shared = std::make_shared<Deleter>(std::move(deleter));
+    return Buffer<T>{adopt_bytes(data, count, sizeof(T), [data, shared] { (*shared)(data); })};
   }
 
   /// Keeps a buffer that is in no product, such as a producer's state, until this scope's work has ended. It

@@ -35,7 +35,7 @@ template <class T>
 class Handoff : private detail::HandoffBase {
  public:
   /// Rethrows the product's failure, and refuses what Context::get and ScopeOptions::stream would.
-  Handoff(Runtime& runtime, Future<T> product, cudaStream_t stream)
+  [[nodiscard]] Handoff(Runtime& runtime, Future<T> product, cudaStream_t stream)
       : HandoffBase{runtime, std::move(product), stream} {}
 
   const T& operator*() const noexcept { return *operator->(); }

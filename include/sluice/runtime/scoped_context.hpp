@@ -40,7 +40,7 @@ class SLUICE_API ScopeOwner {
 class ScopedContext : private detail::ScopeOwner, public Context {
  public:
   /// Throws if the runtime is closed or has faulted, or the options are refused.
-  explicit ScopedContext(Runtime& runtime, const ScopeOptions& options = {})
+  [[nodiscard]] explicit ScopedContext(Runtime& runtime, const ScopeOptions& options = {})
       : ScopeOwner{runtime, options}, Context{owned_scope()} {}
 
   /// Pending at least until the scope ends.

@@ -11,6 +11,9 @@ stubs = custom_target(
   capture: true,
 )
 
+# Apart from the rest, because the stubs do not have the signatures in NVIDIA's headers.
+stubs_library = static_library('sluice-sim-stubs', stubs, override_options: simulator_options, pic: true)
+
 options_library = static_library(
   'sluice-sim-options',
   'options.cpp',
@@ -53,11 +56,11 @@ sluice_sim_preload = shared_library(
     'transfer.cpp',
   ),
   cufft_dep.found() ? files('api/cufft.cpp', 'fft.cpp') : [],
-  stubs,
   cpp_args: simulator_args,
   include_directories: '../include',
   dependencies: [cuda_headers_dep, fftw_dep, fmt_dep, ptx_dep, threads_dep],
   link_with: options_library,
+  link_whole: stubs_library,
   link_args: private_runtime + ['-Wl,--version-script=' + exports, '-Wl,-Bsymbolic-functions'],
   link_depends: exports,
   override_options: simulator_options,

@@ -52,7 +52,7 @@ void add_conversions(Operations& table, std::string_view type) {
 }
 
 template <class T>
-void add_typed(Operations& table, std::string_view type) {
+void add_integer_type(Operations& table, std::string_view type) {
   add_conversions<T>(table, type);
   table.add("compare", type, comparison<T>());
   table.add("min", type, vectorized([](T a, T b) { return a < b ? a : b; }));
@@ -102,12 +102,12 @@ void add_integer_operations(Operations& table) {
 
   add_conversions<S8>(table, "s8");
   add_conversions<U8>(table, "u8");
-  add_typed<S16>(table, "s16");
-  add_typed<U16>(table, "u16 b16");
-  add_typed<S32>(table, "s32");
-  add_typed<U32>(table, "u32 b32");
-  add_typed<S64>(table, "s64");
-  add_typed<U64>(table, "u64 b64");
+  add_integer_type<S16>(table, "s16");
+  add_integer_type<U16>(table, "u16 b16");
+  add_integer_type<S32>(table, "s32");
+  add_integer_type<U32>(table, "u32 b32");
+  add_integer_type<S64>(table, "s64");
+  add_integer_type<U64>(table, "u64 b64");
   table.add("carry", "s32 u32", carry_out<U32>());
   table.add("carry", "s64 u64", carry_out<U64>());
 
