@@ -230,6 +230,15 @@ TEST_CASE_METHOD(Project, "a source past the size limit is refused without being
   CHECK_THROWS_WITH(KernelSource::from_file(root / "none.cu"), ContainsSubstring("none.cu: No such file"));
 }
 
+TEST_CASE("a source may have as many headers as the limit, and no more") {
+  sluice::SourceOptions options;
+  for (std::size_t i = 0; i < KernelSource::max_headers; ++i) options.headers[std::to_string(i) + ".h"] = "";
+  CHECK_NOTHROW(KernelSource(answer_kernel("1"), options));
+  options.headers["surplus.h"] = "";
+  CHECK_THROWS_WITH(KernelSource(answer_kernel("1"), options),
+                    ContainsSubstring("surplus.h is past the limit of 10000 headers"));
+}
+
 TEST_CASE_METHOD(Project, "a compile error carries the user's file and line, and stores nothing") {
   write_source("#include \"bro\\\nken.h\"\n#include <missing.h>");
   write_file(root / "src/broken.h", "\n\nconstexpr int x = oops;\n");

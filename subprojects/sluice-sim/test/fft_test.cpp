@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <complex>
@@ -122,6 +123,24 @@ double random_transform_error(cufftType type, bool real_in, bool real_out, unsig
     });
   }
   return worst;
+}
+
+TEST_CASE("Simple plans of two and three dimensions take the slowest dimension first") {
+  for (const Index& extents : {Index{1, 6, 4}, Index{2, 3, 4}}) {
+    std::vector<Complex> values(24);
+    for (std::size_t i = 0; i < values.size(); ++i) values[i] = static_cast<double>(i * i % 11);
+    const Memory memory{values.size() * sizeof(Complex) / sizeof(int), Memory::Kind::host};
+    std::ranges::copy(values, memory.as<Complex>());
+    cufftHandle plan = 0;
+    ok(extents[0] == 1 ? cufftPlan2d(&plan, 6, 4, CUFFT_Z2Z) : cufftPlan3d(&plan, 2, 3, 4, CUFFT_Z2Z));
+    ok(execute(plan, CUFFT_Z2Z, memory, memory, CUFFT_FORWARD));
+    ok(cudaDeviceSynchronize());
+    ok(cufftDestroy(plan));
+    const std::vector<Complex> expected = direct_dft(values, extents, CUFFT_FORWARD);
+    for (std::size_t i = 0; i < expected.size(); ++i) {
+      CHECK(std::abs(memory.as<Complex>()[i] - expected[i]) < 1e-9);
+    }
+  }
 }
 
 TEST_CASE("Transforms of every type and layout match a direct DFT") {

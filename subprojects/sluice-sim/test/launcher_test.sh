@@ -36,6 +36,10 @@ program=$work/program
 
 expect 'an ordinary program runs' 0 '^cudaSuccess 42$' "$sim" -- "$program" compute
 expect 'it runs again after a device reset' 0 '^cudaSuccess 42 cudaSuccess 42$' "$sim" "$program" reset
+for schedule in eager lazy random; do
+  expect "symbols are read and written within their bounds ($schedule)" 0 \
+    '^12 bytes: 1 20 30, last 30 cudaSuccess cudaErrorInvalidValue$' "$sim" --schedule $schedule -- "$program" symbols
+done
 expect 'the status is passed on' 3 '^$' "$sim" -- sh -c 'exit 3'
 expect 'a finding gives 66' 66 'race: .*set\(int\*, int\).* 1 finding$' "$sim" -- "$program" race
 # shellcheck disable=SC2016 # The inner shell expands it.

@@ -10,6 +10,7 @@
 
 __constant__ int factor;
 __managed__ int product;
+__device__ int3 triple{1, 2, 3};
 
 __global__ void set(int* to, int value) { *to = value; }
 __global__ void multiply(const int* value) { product = *value * factor; }
@@ -44,6 +45,26 @@ void compute() {
   const cudaError_t launched = cudaGetLastError();
   const cudaError_t error = launched != cudaSuccess ? launched : cudaStreamSynchronize(nullptr);
   std::printf("%s %d\n", cudaGetErrorName(error), error == cudaSuccess ? product : 0);
+}
+
+// Reaches a device variable by its name and by its address.
+void symbols() {
+  cudaStream_t stream = new_stream();
+  void* address = nullptr;
+  size_t size = 0;
+  cudaGetSymbolAddress(&address, triple);
+  cudaGetSymbolSize(&size, triple);
+  const int twenty = 20;
+  int* last = new_flag();
+  cudaMemcpyToSymbolAsync(triple, &twenty, sizeof twenty, sizeof(int), cudaMemcpyHostToDevice, stream);
+  set<<<1, 1, 0, stream>>>(static_cast<int*>(address) + 2, 30);
+  cudaMemcpyFromSymbolAsync(last, triple, sizeof(int), 2 * sizeof(int), cudaMemcpyDeviceToHost, stream);
+  cudaStreamSynchronize(stream);
+  int3 all{};
+  cudaMemcpyFromSymbol(&all, triple, sizeof all);
+  std::printf("%zu bytes: %d %d %d, last %d\n", size, all.x, all.y, all.z, *last);
+  print(cudaGetLastError());
+  print(cudaMemcpyFromSymbol(&all, triple, sizeof all, sizeof(int)));
 }
 
 // It ends without waiting, so under the lazy schedule the race runs only at exit.
@@ -131,6 +152,7 @@ void in_child(void (*body)()) {
 int main(int argc, char** argv) {
   const auto is = [&](const char* name) { return argc == 2 && std::strcmp(argv[1], name) == 0; };
   if (is("compute")) compute();
+  if (is("symbols")) symbols();
   if (is("race")) race();
   if (is("two-threads")) two_threads();
   if (is("late-upload")) late_upload();
