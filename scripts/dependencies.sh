@@ -154,6 +154,8 @@ want_optional_parts() {
   { want libopenmpi-dev '' have mpicxx && want openmpi-bin '' have mpiexec; } || say "there is no MPI for its example"
   want graphviz 'graphviz dot' have dot || say "there is no Graphviz to check graphs with"
   want jq 'jq jq' have jq || say "there is no jq to check traces with"
+  want cmake 'cmake cmake' have cmake || say "there is no CMake to check the installed package with"
+  want clang '' have clang++ || say "there is no clang++ to check the headers with"
 }
 
 # Prints what is there of those that Meson looks for.

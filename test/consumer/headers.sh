@@ -14,6 +14,8 @@ include() {
   printf '#include <%s>\n' "$@" | sed 's/.*\.cuh>$/#ifdef __CUDACC__\n&\n#endif/'
 }
 
+command -v clang++ >/dev/null || echo "clang++ is not installed, so only g++ and nvcc are tried" >&2
+
 # compile FLAGS... tries unit.cpp with each compiler. clang++ is optional.
 compile() {
   local host=(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wold-style-cast -Werror -fsyntax-only) status=0
