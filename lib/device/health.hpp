@@ -54,6 +54,8 @@ class Health {
   void clean_up(Action&& action) noexcept {
     const std::exception_ptr error = caught(std::forward<Action>(action));
     if (!error || faulted()) return;
+    const Error* const ours = as_error(error);
+    if (scopes_name_faults_ && ours != nullptr && ours->kind() == ErrorKind::device_fault) return;
     notice(error);
     report(error);
   }
@@ -65,6 +67,9 @@ class Health {
     clean_up([&] { guard.emplace(device); });
     if (process_running()) clean_up(std::forward<Action>(action));
   }
+
+  /// Before any work: a clean-up that meets a fault leaves it to a scope, which knows whom to blame.
+  void leave_faults_to_scopes() noexcept { scopes_name_faults_ = true; }
 
   void close() noexcept { state_ |= closed_bit; }
 
@@ -79,6 +84,7 @@ class Health {
   }
 
   std::atomic<unsigned> state_{0};
+  bool scopes_name_faults_ = false;
   std::mutex mutex_;
   std::exception_ptr fault_;
 };

@@ -27,7 +27,7 @@ class Synchronizer {
     std::optional<std::uint64_t> frame;
   };
 
-  explicit Synchronizer(Health& health) noexcept : health_{health} {}
+  explicit Synchronizer(Health& health) noexcept : health_{health} { health.leave_faults_to_scopes(); }
 
   /// Blocks until the device is this thread's.
   void enter(const Turn& turn);
