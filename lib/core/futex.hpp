@@ -80,8 +80,8 @@ class Mutex {
   std::atomic<std::uint32_t> word_{unlocked};
 };
 
-/// Gives `word` some microseconds to change from `value`, and says whether it did. Two threads that pass frames
-/// back and forth then need not wake each other, which costs more than ten producers do.
+/// Gives `word` some microseconds to change from `value`, and says whether it did. Two threads that pass
+/// frames back and forth then need not wake each other, which costs more than ten producers do.
 inline bool changes_soon(const std::atomic<std::uint32_t>& word, std::uint32_t value) noexcept {
   constexpr int looks = 24;
   for (int i = 0; i < looks; ++i) {
