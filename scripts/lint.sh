@@ -5,12 +5,13 @@ project_files() {
   git -C "${root:?}" ls-files --cached --others --exclude-standard || die "outside a git checkout, name the files"
 }
 
-# tidy FILE. Meson's compile database has no entry for headers, device code or the consumer projects, so
+# tidy FILE. Meson's compile database has no entry for headers, device code, unity builds or consumers, so
 # clang-tidy borrows a neighbour's command for them, and the extra arguments supply what that may lack.
 tidy() {
   local extra=(-std=c++20 -Wno-unknown-warning-option -Wno-pragma-once-outside-header "-I$root/include" "-I$root/lib" "-I$root/test")
   local output
   case $1 in
+    *lib/jit/*) extra+=('-DSLUICE_CUDA_INCLUDE_DIR=""') ;;
     *.cu | *.cuh)
       extra+=(-xcuda --cuda-host-only -nocudalib "--cuda-path=${cuda_root:?}" -Wno-unknown-cuda-version)
       extra+=("-I$root/kernels/include" -isystem"$cuda_root"/{,targets/"$(uname -m)"-linux/}include/cccl)

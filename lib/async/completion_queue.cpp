@@ -25,7 +25,6 @@ class CompletionQueue::Shared {
     Entry(std::shared_ptr<Shared> queue, Completion completion) : queue_{std::move(queue)} {
       node_.push_back(std::move(completion));
     }
-    virtual ~Entry() = default;
 
     void notify() noexcept override {
       queue_->push(node_);

@@ -18,7 +18,6 @@ class ThreadPool::Shared final : public detail::BlockingObserver,
                                  public std::enable_shared_from_this<Shared> {
  public:
   explicit Shared(std::size_t size) : size_{size} {}
-  virtual ~Shared() = default;
 
   void post(Task& task) noexcept {
     std::unique_lock lock{mutex_};

@@ -18,7 +18,6 @@ class Engine;
 class alignas(64) Lane final : public Task {
  public:
   Lane(Engine& engine, std::size_t index, int device);
-  virtual ~Lane() = default;
 
   /// The engine whose lane this thread is running, if any.
   static const Engine* running_engine() noexcept;

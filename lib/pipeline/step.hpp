@@ -28,7 +28,6 @@ class Step final : public Work {
  public:
   /// `acquired` is the storage for what a synchronizing producer hands on.
   Step(Lane& lane, const Stage& stage, void* acquired);
-  virtual ~Step() = default;
 
   void connect(const Wiring& wiring, std::size_t index, std::deque<Step>& steps, std::span<Slot> slots);
 

@@ -245,6 +245,22 @@ TEST_CASE("at its byte limit a runtime reclaims idle memory, then throws and sta
   CHECK(allocate(runtime, (60 * mebibyte) - 1).get().size() == (60 * mebibyte) - 1);
 }
 
+TEST_CASE("pinned memory has a limit of its own, and rounding wastes at most an eighth") {
+  Runtime runtime{{.allocator = sluice::caching_allocator(), .max_pinned_bytes = 10 * mebibyte}};
+  const auto kept = runtime.allocate_host<char>((8 * mebibyte) + 1);
+  CHECK(runtime.pool("pinned memory").bytes_in_use == 9 * mebibyte);
+  CHECK_THROWS_AS(runtime.allocate_host<char>(2 * mebibyte), sluice::OutOfMemory);
+  CHECK(runtime.allocate_host<char>(mebibyte).size() == mebibyte);
+}
+
+TEST_CASE("a device with no stream-ordered allocation says what to use instead") {
+  NEEDS_SIMULATOR();
+  Runtime runtime{{.allocator = sluice::stream_ordered_allocator()}};
+  sluice_sim::fail({.call = "cudaMallocAsync", .error = cudaErrorNotSupported});
+  CHECK(contains(make(runtime, 1).status().message(), "use the caching allocator"));
+  CHECK(value_of(runtime, make(runtime, 2)) == 2);
+}
+
 TEST_CASE("when the device is full every attached pool is trimmed, and the allocation is tried once more") {
   NEEDS_SIMULATOR();
   struct Hoard final : sluice::Resource {

@@ -59,6 +59,30 @@ TEST_CASE("a child forked before first use works") {
         }) == clean);
 }
 
+TEST_CASE("SLUICE_ALLOCATOR chooses the allocator, and a misspelt one is refused") {
+  CHECK(in_child([] {
+          setenv("SLUICE_ALLOCATOR", "async", 1);
+          Runtime runtime;
+          const bool right = value_of(runtime, make(runtime, 1)) == 1;
+          setenv("SLUICE_ALLOCATOR", "exakt", 1);
+          return right && (!sluice_sim::active() || sluice_sim::calls("cudaMallocAsync") == 1) &&
+                 contains(message_of([] { Runtime{}.drain(); }), "'exakt', but must be");
+        }) == clean);
+}
+
+TEST_CASE("fetch works with peer access too") {
+  if (!has_devices(2)) SKIP("needs two devices");
+  CHECK(in_child([] {
+          Runtime runtime{{.devices = {0, 1}}};
+          int possible = 0;
+          sluice::check(cudaDeviceCanAccessPeer(&possible, 0, 1), "asking for peers");
+          if (possible != 0) sluice::check(cudaDeviceEnablePeerAccess(1, 0), "enabling peer access");
+          const auto far = make(runtime, 5, {.device = 1});
+          const auto near = runtime.enqueue([&](Context& ctx) { return ctx.fetch(far); });
+          return near.get().device() == 0 && value_of(runtime, near) == 5;
+        }) == clean);
+}
+
 TEST_CASE("a continuation may drop the last handle to its runtime") {
   for (const bool on_watcher : {false, true}) {
     CHECK(in_child([on_watcher] {

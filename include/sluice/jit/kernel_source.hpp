@@ -29,7 +29,7 @@ struct SourceOptions {
   std::vector<std::string> flags{};
   /// Template instances to compile, such as "scale<float>". Other kernels need no entry.
   std::vector<std::string> names{};
-  /// Whether to compile with -lineinfo, which profilers and sluice-sim need. It does not slow a kernel down.
+  /// Whether to compile with -lineinfo, which keeps PTX and lines for tools. It does not slow a kernel down.
   bool line_info = true;
 };
 

@@ -39,7 +39,7 @@ std::vector<Case> list_cases() {
   for (const auto& [name, shape] : shapes)
     add({name + "_inline", frames({.shape = shape, .threads = 0}), name});
 
-  for (const std::size_t length : {160, 1600}) {
+  for (const std::size_t length : {160, 1600, 10000}) {
     add({"chain_" + std::to_string(length), frames({.length = length}), "chain"});
   }
   add({"chain_64_lanes", frames({.lanes = 64}), "chain"});

@@ -80,7 +80,6 @@ class Awaiter final : public Follower {
  public:
   Awaiter(Future<T> future, std::shared_ptr<Executor> executor)
       : Follower{std::move(executor)}, future_{std::move(future)} {}
-  virtual ~Awaiter() = default;
 
   // Even a ready future goes through the executor: the caller chose where to go on.
   [[nodiscard]] bool await_ready() const noexcept { return false; }
