@@ -8,11 +8,14 @@ project_files() {
 # tidy FILE. Meson's compile database has no entry for headers, device code, unity builds or consumers, so
 # clang-tidy borrows a neighbour's command for them, and the extra arguments supply what that may lack.
 tidy() {
-  local extra=(-std=c++20 -Wno-unknown-warning-option -Wno-pragma-once-outside-header "-I$root/include" "-I$root/lib" "-I$root/test")
+  local extra=(-std=c++20 -Wno-unknown-warning-option -Wno-pragma-once-outside-header -Wno-c2y-extensions)
+  extra+=("-I$root/include" "-I$root/lib" "-I$root/test")
   local output
   case $1 in
     *lib/jit/*) extra+=('-DSLUICE_CUDA_INCLUDE_DIR=""') ;;
+    *sluice-sim/src/*) extra+=("-I$root/subprojects/sluice-sim/"{src,src/ptx,include}) ;;
     *.cu | *.cuh)
+      extra+=(-Wno-ignored-attributes) # Clang does not know __managed__.
       extra+=(-xcuda --cuda-host-only -nocudalib "--cuda-path=${cuda_root:?}" -Wno-unknown-cuda-version)
       extra+=("-I$root/kernels/include" -isystem"$cuda_root"/{,targets/"$(uname -m)"-linux/}include/cccl)
       ;;

@@ -1,5 +1,6 @@
 tbb_dep = dependency('tbb', version: '>=2021', include_type: 'system', required: false)
-if not tbb_dep.found()
+# ThreadSanitizer cannot see how an uninstrumented oneTBB hands tasks over, and takes each for a race.
+if not tbb_dep.found() or get_option('b_sanitize') == 'thread'
   subdir_done()
 endif
 

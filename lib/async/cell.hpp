@@ -116,6 +116,8 @@ class Cell : public Counted {
 
   /// Of the scope that makes the value. The derived class owns the characters.
   std::string_view name;
+  /// Such a reader is on streams that a scope which takes the value could not find.
+  std::atomic<bool> read_by_another_runtime{false};
 
  protected:
   ~Cell() override = default;

@@ -73,11 +73,19 @@ void RelaxedCapture::restore() noexcept {
 
 }  // namespace detail
 
-DeviceGuard::DeviceGuard(int device) {
+namespace {
+
+// In this order, since any other call could give a fresh thread a context on device 0.
+detail::RelaxedCapture set_device_and_relax(int device) {
   detail::require_cuda_allowed();
   check(cudaSetDevice(device), "cudaSetDevice");
   detail::this_thread.has_context = true;
+  return {};
 }
+
+}  // namespace
+
+DeviceGuard::DeviceGuard(int device) : relaxed_{set_device_and_relax(device)} {}
 
 DeviceGuard::~DeviceGuard() = default;
 

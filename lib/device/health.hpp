@@ -71,6 +71,10 @@ class Health {
   /// Before any work: a clean-up that meets a fault leaves it to a scope, which knows whom to blame.
   void leave_faults_to_scopes() noexcept { scopes_name_faults_ = true; }
 
+  /// Work was given up on though its device may still be running it, so its memory can never be freed.
+  void lose_track() noexcept { lost_track_ = true; }
+  [[nodiscard]] bool lost_track() const noexcept { return lost_track_; }
+
   void close() noexcept { state_ |= closed_bit; }
 
  private:
@@ -84,6 +88,7 @@ class Health {
   }
 
   std::atomic<unsigned> state_{0};
+  std::atomic<bool> lost_track_{false};
   bool scopes_name_faults_ = false;
   std::mutex mutex_;
   std::exception_ptr fault_;

@@ -58,26 +58,26 @@ void Stream::begin_queue_and_unlock(Work& first) noexcept {
 
 void Stream::call_watcher() noexcept { watcher_->attend(*this); }
 
-Mark Stream::submit_failed(Work& work) noexcept {
+Mark Stream::submit_failed(Work& work, bool fixed) noexcept {
   if (!process_running()) {
     work.holds.abandon();
     return {};
   }
-  if (foreign_) return fence_foreign(work);
+  if (fixed) return fence(work);
   mutex_.lock();
   return {this, append_and_unlock(work, false), &work};
 }
 
-// The owner may destroy a foreign stream as soon as the scope ends, so it cannot be asked later.
-Mark Stream::fence_foreign(Work& work) noexcept {
+// The owner may destroy or capture the stream as soon as the scope ends, so it cannot be asked later.
+Mark Stream::fence(Work& work) noexcept {
   Mark mark;
   bool capturing = false;
-  const auto fence = [&] {
+  const auto record = [&] {
     capturing = is_capturing(handle_);
     if (!capturing) mark = {this, submit(work), &work};
   };
   const auto drain = [&] { check(cudaStreamSynchronize(handle_), "cudaStreamSynchronize"); };
-  const std::exception_ptr error = caught(fence) && caught(fence) ? caught(drain) : nullptr;
+  const std::exception_ptr error = caught(record) && caught(record) ? caught(drain) : nullptr;
   const bool lost = error && !pool_.health().notice(error);  // After a fault nothing runs any more.
   if (lost || capturing) work.holds.abandon();
   return mark;
@@ -112,14 +112,24 @@ void Stream::hold_until_drained(Counted& object) {
 
 [[gnu::flatten]] bool Stream::reap(Effort effort) noexcept {
   if (idle() || reaping_.exchange(true, std::memory_order_acquire)) return false;
-  std::unique_lock lock{mutex_};
-  Work* const first = head_;
-  Work* const last = tail_;
-  lock.unlock();
-  Work* const ended = first != nullptr && process_running() ? find_ended(*first, *last, effort) : nullptr;
-  if (ended != nullptr) retire(*first, *ended);
+  bool retired = false;
+  if (lock_to_reap(effort)) {
+    Work* const first = head_;
+    Work* const last = tail_;
+    mutex_.unlock();
+    Work* const ended = first != nullptr && process_running() ? find_ended(*first, *last, effort) : nullptr;
+    retired = ended != nullptr && lock_to_reap(effort);
+    if (retired) retire_and_unlock(*first, *ended);
+  }
   reaping_.store(false, std::memory_order_release);
-  return ended != nullptr;
+  return retired;
+}
+
+// The lock's holder may be stuck in a CUDA call, and the thread that polls has other streams to see to.
+bool Stream::lock_to_reap(Effort effort) noexcept {
+  if (effort == Effort::poll) return mutex_.try_lock();
+  mutex_.lock();
+  return true;
 }
 
 // A failed scope's work has no event: it has ended when a later event has, or the whole stream.
@@ -147,7 +157,7 @@ Work* Stream::find_ended(Work& first, Work& last, Effort effort) noexcept {
 
 bool Stream::has_ended(cudaError_t answer) noexcept {
   if (answer == cudaSuccess || answer == cudaErrorNotReady) {
-    errors_in_a_row_ = 0;
+    erring_ = false;
     return answer == cudaSuccess;
   }
   return has_failed(answer);
@@ -157,21 +167,24 @@ bool Stream::has_ended(cudaError_t answer) noexcept {
   const std::exception_ptr error = caught([answer] { check(answer, "work on the device failed"); });
   if (!process_running()) return false;
   // A passing error says nothing about the work, so ask again. One that never passes is as bad as a fault.
-  constexpr int patience = 16;
-  if (!is_fatal(answer) && ++errors_in_a_row_ < patience) return false;
+  if (!is_fatal(answer)) {
+    constexpr std::chrono::seconds patience{2};
+    const Deadline now = std::chrono::steady_clock::now();
+    if (!std::exchange(erring_, true)) erring_since_ = now;
+    if (now - erring_since_ < patience) return false;
+    pool_.health().lose_track();
+  }
   pool_.health().fail(error);
   return true;
 }
 
-void Stream::retire(Work& first, Work& last) noexcept {
+void Stream::retire_and_unlock(Work& first, Work& last) noexcept {
   const std::uint64_t position = last.position;
-  {
-    const std::scoped_lock lock{mutex_};
-    if (&last == tail_) tail_ = nullptr;
-    head_ = tail_ != nullptr ? last.next : nullptr;
-    last.next = nullptr;
-    passed_.store(position, std::memory_order_release);
-  }
+  if (&last == tail_) tail_ = nullptr;
+  head_ = tail_ != nullptr ? last.next : nullptr;
+  last.next = nullptr;
+  passed_.store(position, std::memory_order_release);
+  mutex_.unlock();
   const std::exception_ptr fault = pool_.health().fault();
   const Retiring retiring;
   for (Work* work = &first; work != nullptr;) {

@@ -74,8 +74,8 @@ class alignas(64) Stream final : public Counted {
     return append_and_unlock(work, true);
   }
   /// Queues the work of a failed scope, which has no event to show. Returns an empty mark if it was not
-  /// queued, in which case the caller finishes it.
-  Mark submit_failed(Work& work) noexcept;
+  /// queued, in which case the caller finishes it. A `fixed` stream is in someone else's hands too.
+  Mark submit_failed(Work& work, bool fixed) noexcept;
 
   /// Orders all later work on this stream after `mark`.
   void wait_for(const Mark& mark) {
@@ -126,13 +126,14 @@ class alignas(64) Stream final : public Counted {
 
   void begin_queue_and_unlock(Work& first) noexcept;
   void call_watcher() noexcept;
-  Mark fence_foreign(Work& work) noexcept;
+  Mark fence(Work& work) noexcept;
   void make_wait(cudaStream_t waiter, const Mark& mark);
   Work* find_ended(Work& first, Work& last, Effort effort) noexcept;
   Work* search(Work& first, Work& last, Effort effort) noexcept;
   bool has_ended(cudaError_t answer) noexcept;
   bool has_failed(cudaError_t answer) noexcept;
-  void retire(Work& first, Work& last) noexcept;
+  bool lock_to_reap(Effort effort) noexcept;
+  void retire_and_unlock(Work& first, Work& last) noexcept;
 
   StreamPool& pool_;
   EventPool& events_;
@@ -154,7 +155,8 @@ class alignas(64) Stream final : public Counted {
   std::atomic<std::uint64_t> retired_{0};
 
   std::atomic<bool> reaping_{false};
-  int errors_in_a_row_ = 0;
+  bool erring_ = false;
+  Deadline erring_since_;
 };
 
 }  // namespace sluice::detail

@@ -129,6 +129,7 @@ void MemoryPool::run() noexcept {
 void MemoryPool::free(Block& block) noexcept {
   if (!process_running()) return;
   Health& health = services_->devices.health();
+  if (health.lost_track()) return;
   const std::unique_ptr<Block> owned{&block};
   {
     const std::scoped_lock lock{mutex_};

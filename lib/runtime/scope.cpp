@@ -142,14 +142,21 @@ bool Scope::may_inherit(const Stream& stream) const noexcept {
 
 void Scope::read_slowly(Cell& product, Access access) {
   read(product.origin(), access, product.name);
+  if (const Stream* made_on = product.origin().mark.stream; made_on != nullptr && !devices_.owns(*made_on)) {
+    product.read_by_another_runtime = true;
+  }
   // Whoever sees this scope end would be surprised to find its input still pending.
   if (product.origin().mark.stream != stream_) product.ask();
 }
 
 void* Scope::take_value(Cell& product) {
-  const std::vector<Stream*> streams = devices_.all_streams();
+  if (product.read_by_another_runtime) {
+    raise(ErrorKind::invalid_use,
+          "'{}' cannot take the product of '{}', which more than one runtime has used", name_, product.name);
+  }
   product.take();
-  for (Stream* stream : streams) wait_for(stream->last_holder(product));
+  // Listed only now, when no reader can come with a new stream.
+  for (Stream* stream : devices_.all_streams()) wait_for(stream->last_holder(product));
   return product.value();
 }
 
@@ -157,7 +164,7 @@ void Scope::commit_involved(bool reserve) {
   if (probe_ != nullptr) return commit_observed(reserve);
   // A scope ends after all that it read, even if it queued nothing.
   if (!deferred_.empty()) stream();
-  if (stream_ != nullptr && stream_->foreign() && is_capturing(stream_->handle())) {
+  if (stream_ != nullptr && fixed_ && is_capturing(stream_->handle())) {
     raise(ErrorKind::invalid_use, "'{}' left its stream under graph capture", name_);
   }
   record(reserve && !fixed_);
@@ -171,7 +178,7 @@ void Scope::abort() noexcept {
   }
   origin_.mark = {};
   if (stream_ != nullptr) {
-    origin_.mark = stream_->submit_failed(work_);
+    origin_.mark = stream_->submit_failed(work_, fixed_);
     stream_->claim.close();
   }
   end();

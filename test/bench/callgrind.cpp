@@ -1,6 +1,7 @@
 // Each workload is warmed up, and then run for n rounds and for 5n. The difference leaves out what a run
 // costs to start and end.
 
+#include <algorithm>
 #include <fstream>
 #include <sstream>
 
@@ -19,7 +20,7 @@ constexpr std::size_t short_run_units = 6400;
 
 void run_between_marks(const Factory& make) {
   const std::unique_ptr<Workload> workload = make();
-  const std::size_t rounds = short_run_units / workload->units();
+  const std::size_t rounds = std::max<std::size_t>(1, short_run_units / workload->units());
   for (const std::size_t count : {rounds, rounds, 5 * rounds}) {
     workload->run(count);
     sluice_bench_mark();

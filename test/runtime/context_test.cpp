@@ -227,6 +227,7 @@ TEST_CASE("one runtime reads another's product") {
   CHECK(reader.stream != source.stream);
   source.dam.open();
   CHECK(value_of(second, reader.product) == 2);
+  CHECK(contains(double_in_place(first, source.product).status().message(), "more than one runtime"));
 }
 
 }  // namespace test

@@ -78,6 +78,25 @@ TEST_CASE("a default stream, and one under capture, are refused before the funct
   cudaGraphDestroy(graph);
 }
 
+TEST_CASE("a leased stream may be captured after a scope on it has failed") {
+  Runtime runtime;
+  const sluice::StreamLease lease = runtime.lease_stream(0);
+  Dam dam;
+  const auto failed = runtime.enqueue({.stream = lease.get()}, [&](Context& ctx) {
+    dam.hold(ctx.stream());
+    filled(ctx, 1);
+    throw std::runtime_error{"boom"};
+  });
+  CHECK(failed.status().failed());
+  REQUIRE(cudaStreamBeginCapture(lease.get(), cudaStreamCaptureModeThreadLocal) == cudaSuccess);
+  dam.open();
+  runtime.drain();
+  cudaGraph_t graph = nullptr;
+  REQUIRE(cudaStreamEndCapture(lease.get(), &graph) == cudaSuccess);
+  cudaGraphDestroy(graph);
+  CHECK(value_of(runtime, make(runtime, 1)) == 1);
+}
+
 TEST_CASE("adopted memory is deleted once, after its last reader, away from the dropping thread") {
   Runtime runtime;
   const OwnStream own;
