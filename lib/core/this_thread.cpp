@@ -3,6 +3,7 @@
 #include <utility>
 
 #include <pthread.h>
+#include <unistd.h>
 
 #include "core/process.hpp"
 #include "core/raise.hpp"
@@ -34,6 +35,8 @@ std::thread start_thread(const char* name, std::function<void()> body) {
     this_thread.ours = true;
     const ExitSentry sentry;
     body();
+    // Nobody joins during exit, so it ends with the process, and runs no destructor beside the exit handlers.
+    while (!process_running()) pause();
   }};
 }
 
