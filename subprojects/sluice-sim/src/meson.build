@@ -4,10 +4,10 @@ cuda_libraries = [toolkit.get_variable('lib_dir') / 'libcudart.so']
 if cufft_dep.found()
   cuda_libraries += toolkit.get_variable('lib_dir') / 'libcufft.so'
 endif
+# Not as `input`, which Meson refuses for a toolkit installed inside the checkout.
 stubs = custom_target(
-  input: cuda_libraries,
   output: 'stubs.cpp',
-  command: [find_program('api/make-stubs'), '@INPUT@'],
+  command: [find_program('api/make-stubs'), cuda_libraries],
   capture: true,
 )
 
