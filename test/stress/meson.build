@@ -1,5 +1,6 @@
+# Not named `stress`: that suite is the long form, which an ordinary run leaves out.
 catch2_tests += {
-  'program': 'stress',
+  'program': 'trials',
   'sources': files(
     'clean_up_test.cpp',
     'endurance_test.cpp',
