@@ -126,7 +126,8 @@ TEST_CASE("a product that is not yet published is pending, and reading it is ref
   Ints values = filled(ctx, 6);
   const sluice::Status status = ctx.status();
   CHECK_FALSE(status.wait_for(std::chrono::milliseconds{5}));
-  CHECK(value_of(runtime, ctx.commit(std::move(values))) == 6);
+  const Future<Ints> committed = ctx.commit(std::move(values));
+  CHECK(value_of(runtime, committed) == 6);
   CHECK(status.ready());
 }
 

@@ -139,42 +139,44 @@ TEST_CASE("globals and thread-locals that outlive main end silently, with no CUD
 }
 
 TEST_CASE("a process may exit with work pending") {
-  CHECK(in_child([] {
-          static Runtime runtime;
-          static Future<Ints> last = make(runtime, 0);
-          for (int i = 0; i < 20; ++i)
-            last = runtime.enqueue([](Context& ctx) { return plus(ctx, ctx.get(last), 1); });
-          return true;
-        }) == clean);
+  const Ending outcome = in_child([] {
+    static Runtime runtime;
+    static Future<Ints> last = make(runtime, 0);
+    for (int i = 0; i < 20; ++i)
+      last = runtime.enqueue([](Context& ctx) { return plus(ctx, ctx.get(last), 1); });
+    return true;
+  });
+  CHECK(outcome == clean);
 }
 
 TEST_CASE("a child forked after first use gets a clear error and exits, and the parent is unharmed") {
-  CHECK(in_child([] {
-          auto runtime = std::make_unique<Runtime>();
-          IntGraph graph;
-          graph.source("a");
-          auto pipeline = std::make_unique<IntPipeline>(*runtime, std::move(graph));
-          Future<Ints> product = make(*runtime, 1);
-          // This thread is inside one pool's lock or another for most of the time.
-          const std::jthread busy{[&](const std::stop_token& stop) {
-            while (!stop.stop_requested()) static_cast<void>(runtime->pools());
-          }};
-          for (int i = 0; i < 10; ++i) {
-            const auto frame = pipeline->submit(i);
-            const Ending ending = in_child([&] {
-              const bool refused = contains(make(*runtime, 2).status().message(), "forked") &&
-                                   kind_of([&] { pipeline->submit(0); }) == ErrorKind::forked &&
-                                   kind_of([] { Runtime{}.drain(); }) == ErrorKind::forked;
-              product = {};
-              pipeline.reset();
-              runtime.reset();
-              return refused;
-            });
-            if (ending != clean) throw std::runtime_error{"the child: " + ending.errors};
-            frame.get();
-          }
-          return value_of(*runtime, product) == 1;
-        }) == clean);
+  const Ending outcome = in_child([] {
+    auto runtime = std::make_unique<Runtime>();
+    IntGraph graph;
+    graph.source("a");
+    auto pipeline = std::make_unique<IntPipeline>(*runtime, std::move(graph));
+    Future<Ints> product = make(*runtime, 1);
+    // This thread is inside one pool's lock or another for most of the time.
+    const std::jthread busy{[&](const std::stop_token& stop) {
+      while (!stop.stop_requested()) static_cast<void>(runtime->pools());
+    }};
+    for (int i = 0; i < 10; ++i) {
+      const auto frame = pipeline->submit(i);
+      const Ending ending = in_child([&] {
+        const bool refused = contains(make(*runtime, 2).status().message(), "forked") &&
+                             kind_of([&] { pipeline->submit(0); }) == ErrorKind::forked &&
+                             kind_of([] { Runtime{}.drain(); }) == ErrorKind::forked;
+        product = {};
+        pipeline.reset();
+        runtime.reset();
+        return refused;
+      });
+      if (ending != clean) throw std::runtime_error{"the child: " + ending.errors};
+      frame.get();
+    }
+    return value_of(*runtime, product) == 1;
+  });
+  CHECK(outcome == clean);
 }
 
 TEST_CASE("no device gets a context that the runtime was not asked to use") {

@@ -54,10 +54,10 @@ TEST_CASE("a remote read of pending work orders the scope, but has no say in its
   Runtime runtime{{.devices = {0, 1}}};
   Dam dam;
   const auto gate = runtime.enqueue([&](Context& ctx) { dam.hold(ctx.stream()); });
-  const auto far = runtime.enqueue({.device = 1}, [](Context& ctx) { return ctx.stream(); });
+  const auto far = runtime.enqueue({.device = 1}, [](Context& ctx) { return ctx.stream_id(); });
   const auto heir = runtime.enqueue([&](Context& ctx) {
     ctx.get_remote(gate);
-    return ctx.get(far) == ctx.stream();
+    return ctx.get(far) == ctx.stream_id();
   });
   const auto only_reads = runtime.enqueue([&](Context& ctx) { ctx.get_remote(gate); });
   CHECK_FALSE(heir.wait_for(std::chrono::milliseconds{20}));
