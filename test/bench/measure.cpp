@@ -15,7 +15,7 @@ class Trial {
   Trial(const Factory& make, null_cuda::Completion completion) : completion_{completion} {
     null_cuda::set_completion(completion_);
     workload_ = make();
-    const std::size_t rounds = warm_up_units / workload_->units();
+    const std::size_t rounds = std::max<std::size_t>(1, warm_up_units / workload_->units());
     workload_->run(rounds);
     const double seconds = seconds_of([&] { workload_->run(rounds); });
     rounds_ = std::max(rounds, static_cast<std::size_t>(rounds * seconds_per_repeat / seconds));

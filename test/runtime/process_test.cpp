@@ -8,6 +8,15 @@
 
 #include "support/producers.hpp"
 
+namespace {
+int generation = 0;
+}  // namespace
+
+// LeakSanitizer cannot follow a fork of a process that has threads.
+extern "C" int __lsan_is_turned_off() {
+  return generation > 1 ? 1 : 0;
+}  // NOLINT(readability-identifier-naming)
+
 namespace test {
 namespace {
 
@@ -31,6 +40,7 @@ Ending in_child(const std::function<bool()>& program) {
   std::fflush(nullptr);
   const pid_t child = fork();
   if (child == 0) {
+    ++generation;
     alarm(60);
     dup2(pipe_ends[1], STDERR_FILENO);
     bool passed = false;

@@ -47,6 +47,8 @@ std::vector<Case> list_cases() {
     add({name + "_4_lanes", frames({.shape = shape, .lanes = 4}), name});
     add({name + "_2_threads", frames({.shape = shape, .lanes = 4, .threads = 2}), name + "_4_lanes"});
   }
+  add({"chain_160_2_threads", frames({.shape = Shape::chain, .length = 160, .lanes = 4, .threads = 2}),
+       "chain_160"});
 
   for (const auto& [name, shape] : shapes)
     add({name + "_by_hand", [which = shape] { return by_hand(which); }, name});
