@@ -19,7 +19,7 @@ inline void* Step::read(PortId port, Access access) {
   return slot.value;
 }
 
-[[gnu::noinline]] void* Step::read_slowly(const Slot& slot, Access access) {
+inline void* Step::read_slowly(const Slot& slot, Access access) {
   scope_.read(*slot.origin, access, slot.name);
   if (access == Access::in_place) wait_for_readers(slot);
   return slot.value;

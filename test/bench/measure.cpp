@@ -1,5 +1,7 @@
 #include "measure.hpp"
 
+#include <algorithm>
+
 #include "timing.hpp"
 
 namespace bench {

@@ -8,6 +8,7 @@ test(
   find_program('mpi_test.sh'),
   args: [mpirun.full_path(), sluice_sim, matched_filter, matched_filter_mpi],
   depends: sluice_sim_preload,
+  env: {'ASAN_OPTIONS': 'detect_leaks=0'},  # Open MPI never frees what MPI_Init allocates.
   suite: 'mpi',
   timeout: 600,
 )

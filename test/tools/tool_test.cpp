@@ -91,16 +91,19 @@ TEST_CASE_METHOD(Tool, "another patch level of NVRTC, or other toolkit headers, 
   fs::permissions(copy, fs::perms::owner_all);
   environment["LD_PRELOAD"] = copy;
   environment["LD_LIBRARY_PATH"] = original.parent_path();
+  environment["CUDA_HOME"] = original.parent_path().parent_path();
   environment["ASAN_OPTIONS"] = "verify_asan_link_order=0";
   CHECK_THAT(compile().out, StartsWith("hit"));
 
-  // The build id is the note of type 3 from "GNU", near the start of the file.
+  // The build id is the note of type 3 from "GNU". Repackaging may have moved it, or left a copy.
   std::fstream library{copy, std::ios::in | std::ios::out | std::ios::binary};
-  std::string head(4096, '\0');
-  library.read(head.data(), std::ssize(head));
-  const std::size_t note = head.find(std::string_view{"\3\0\0\0GNU\0", 8});
-  REQUIRE(note != std::string::npos);
-  library.seekp(static_cast<std::streamoff>(note + 8)).put(static_cast<char>(~head[note + 8])).flush();
+  std::string image(fs::file_size(copy), '\0');
+  library.read(image.data(), std::ssize(image));
+  const std::string_view tag{"\3\0\0\0GNU\0", 8};
+  REQUIRE(image.find(tag) != std::string::npos);
+  for (std::size_t note = image.find(tag); note != std::string::npos; note = image.find(tag, note + 1)) {
+    library.seekp(static_cast<std::streamoff>(note + 8)).put(static_cast<char>(~image[note + 8])).flush();
+  }
   CHECK_THAT(compile().out, StartsWith("miss"));
 
   const auto with_headers = [&](const std::string& runtime, const std::string& cccl) {
