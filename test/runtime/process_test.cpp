@@ -13,9 +13,8 @@ int generation = 0;
 }  // namespace
 
 // LeakSanitizer cannot follow a fork of a process that has threads.
-extern "C" int __lsan_is_turned_off() {
-  return generation > 1 ? 1 : 0;
-}  // NOLINT(readability-identifier-naming)
+// NOLINTNEXTLINE(readability-identifier-naming): the name is its own
+extern "C" int __lsan_is_turned_off() { return generation > 1 ? 1 : 0; }
 
 namespace test {
 namespace {
