@@ -12,7 +12,6 @@ tidy() {
   extra+=("-I$root/include" "-I$root/lib" "-I$root/test")
   local output
   case $1 in
-    *lib/jit/*) extra+=('-DSLUICE_CUDA_INCLUDE_DIR=""') ;;
     *sluice-sim/src/*) extra+=("-I$root/subprojects/sluice-sim/"{src,src/ptx,include}) ;;
     *.cu | *.cuh)
       extra+=(-Wno-ignored-attributes) # Clang does not know __managed__.
