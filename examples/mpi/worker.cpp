@@ -60,8 +60,8 @@ void work(Desk& desk, const std::function<Inputs()>& open, int rank_on_node,
     sluice::Runtime runtime{{.devices = {farewell.counts.device}, .threads = 2}};
     sluice::KernelCache cache{runtime, {.stores = {std::make_shared<sluice::DirectoryStore>(cache_folder)}}};
     search_signals(desk, inputs, runtime, cache);
-    farewell.counts.compiles = cache.counters().compiles;
-    farewell.counts.cache_hits = cache.counters().store_hits;
+    farewell.counts.compiles = cache.stats().compiles;
+    farewell.counts.cache_hits = cache.stats().store_hits;
   } catch (...) {
     farewell.error = sluice::describe(std::current_exception());
   }

@@ -162,6 +162,9 @@ class Cell : public Counted {
 };
 
 /// Throws if the future is empty.
-inline Cell& cell_of(const FutureBase& future) { return static_cast<Cell&>(future.shared()); }
+inline Cell& cell_of(const FutureBase& future) {
+  if (!future.cell_) FutureBase::refuse_empty();
+  return static_cast<Cell&>(*future.cell_);
+}
 
 }  // namespace sluice::detail

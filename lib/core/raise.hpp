@@ -44,9 +44,17 @@ inline const Error* as_error(const std::exception_ptr& error) noexcept {
   }
 }
 
+inline bool is_kind(const std::exception_ptr& error, ErrorKind kind) noexcept {
+  const Error* const ours = error ? as_error(error) : nullptr;
+  return ours != nullptr && ours->kind() == kind;
+}
+
 inline bool is_cancellation(const std::exception_ptr& error) noexcept {
-  const Error* const ours = as_error(error);
-  return ours != nullptr && ours->kind() == ErrorKind::cancelled;
+  return is_kind(error, ErrorKind::cancelled);
+}
+
+inline bool is_device_fault(const std::exception_ptr& error) noexcept {
+  return is_kind(error, ErrorKind::device_fault);
 }
 
 }  // namespace sluice::detail

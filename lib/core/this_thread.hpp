@@ -41,22 +41,28 @@ struct ThreadState {
 /// Whether waiting here for a runtime or pipeline to drain would include waiting for this very thread.
 inline bool inside_library() noexcept { return this_thread.scopes > 0 || this_thread.retiring; }
 
-/// Marks a block that completes work. The user's destructors and continuations that run there may not wait,
-/// and what they drop is no concern of a scope that happens to be open.
+/// Marks a block in which what is dropped is no concern of a scope that happens to be open.
+class OutsideScope {
+ public:
+  OutsideScope() noexcept : open_scope_{std::exchange(this_thread.open_scope, nullptr)} {}
+  ~OutsideScope() { this_thread.open_scope = open_scope_; }
+  OutsideScope(const OutsideScope&) = delete;
+  OutsideScope& operator=(const OutsideScope&) = delete;
+
+ private:
+  HoldList* open_scope_;
+};
+
+/// Marks a block that completes work. The user's destructors and continuations that run there may not wait.
 class Retiring {
  public:
-  Retiring() noexcept
-      : open_scope_{std::exchange(this_thread.open_scope, nullptr)},
-        was_retiring_{std::exchange(this_thread.retiring, true)} {}
-  ~Retiring() {
-    this_thread.open_scope = open_scope_;
-    this_thread.retiring = was_retiring_;
-  }
+  Retiring() noexcept : was_retiring_{std::exchange(this_thread.retiring, true)} {}
+  ~Retiring() { this_thread.retiring = was_retiring_; }
   Retiring(const Retiring&) = delete;
   Retiring& operator=(const Retiring&) = delete;
 
  private:
-  HoldList* open_scope_;
+  OutsideScope outside_;
   bool was_retiring_;
 };
 

@@ -90,7 +90,7 @@ class EventPool final : public Resource {
   unsigned flags_;
   Health& health_;
   mutable Mutex mutex_;
-  std::vector<cudaEvent_t> idle_;  // Its capacity is the bound.
+  std::vector<cudaEvent_t> idle_;  // Its capacity is the bound: `max_idle`, and none once closed.
   std::size_t alive_ = 0;
   std::uint64_t hits_ = 0;
   std::uint64_t misses_ = 0;

@@ -43,8 +43,7 @@ class Health {
 
   /// Says whether `error` is a fault, and keeps it if it is the first.
   bool notice(const std::exception_ptr& error) noexcept {
-    const Error* ours = as_error(error);
-    const bool is_fault = ours != nullptr && ours->kind() == ErrorKind::device_fault;
+    const bool is_fault = is_device_fault(error);
     if (is_fault) fail(error);
     return is_fault;
   }
@@ -53,9 +52,7 @@ class Health {
   template <class Action>
   void clean_up(Action&& action) noexcept {
     const std::exception_ptr error = caught(std::forward<Action>(action));
-    if (!error || faulted()) return;
-    const Error* const ours = as_error(error);
-    if (scopes_name_faults_ && ours != nullptr && ours->kind() == ErrorKind::device_fault) return;
+    if (!error || faulted() || (scopes_name_faults_ && is_device_fault(error))) return;
     notice(error);
     report(error);
   }

@@ -19,7 +19,7 @@ StreamLease::~StreamLease() {
   stream_->release();
 }
 
-cudaStream_t StreamLease::get() const {
+cudaStream_t StreamLease::handle() const& {
   if (stream_ == nullptr) detail::raise(ErrorKind::invalid_use, "this stream lease is empty");
   return stream_->handle();
 }

@@ -100,9 +100,9 @@ detail::Storage FftPlanPool::run_packed(Context& ctx, Job job, FftType type, con
                 fmt::format("it takes {} elements, but the input has {}", geometry.input.size, input.size));
   }
   Buffer<std::byte> bytes = ctx.allocate<std::byte>(geometry.output.bytes());
-  const fft::Operand output{bytes.storage(), geometry.output.size, shape.precision, geometry.output.real};
+  const fft::Operand output{detail::storage_of(bytes), geometry.output.size, shape.precision, geometry.output.real};
   run(ctx, job, shape, input, &output, options.norm);
-  return std::move(bytes.storage());
+  return std::move(detail::storage_of(bytes));
 }
 
 void FftPlanPool::run(Context& ctx, Job job, const FftShape& shape, const fft::Operand& input,

@@ -72,7 +72,7 @@ class KernelCache::State final : public Resource {
   }
 
   [[nodiscard]] const RuntimeLink& runtime() const noexcept { return runtime_; }
-  [[nodiscard]] CacheCounters counters() const { return programs_.counters(); }
+  [[nodiscard]] CacheStats stats() const { return programs_.stats(); }
 
   void collect(std::vector<PoolStats>& stats) const override { stats.push_back(programs_.stats()); }
   void trim() override { unload_now(programs_.trim()); }
@@ -159,6 +159,6 @@ void KernelCache::trim() {
   if (cuda_allowed()) state_->trim();
 }
 
-CacheCounters KernelCache::counters() const { return state_->counters(); }
+CacheStats KernelCache::stats() const { return state_->stats(); }
 
 }  // namespace sluice

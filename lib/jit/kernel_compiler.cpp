@@ -21,7 +21,7 @@ CompileResult KernelCompiler::compile(const KernelSource& source, std::string_vi
   return programs_->get(snapshot, jit::supported_target(wanted, "the target")).result;
 }
 
-CacheCounters KernelCompiler::counters() const { return programs_->counters(); }
+CacheStats KernelCompiler::stats() const { return programs_->stats(); }
 
 std::string KernelCompiler::describe() {
   const jit::Toolkit& toolkit = jit::toolkit();

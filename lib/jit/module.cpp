@@ -87,9 +87,7 @@ void Module::unload() noexcept {
   if (library == nullptr || !cuda_allowed()) return;
   const auto attempt = [this](const auto& step) {
     const std::exception_ptr error = detail::caught(step);
-    if (!error || runtime_.faulted()) return;
-    const Error* const ours = detail::as_error(error);
-    if (ours == nullptr || ours->kind() != ErrorKind::device_fault) report(error);
+    if (error && !runtime_.faulted() && !detail::is_device_fault(error)) report(error);
   };
   // With no device current, the call would make a context on device 0; but that is better than a leak.
   std::optional<DeviceGuard> guard;

@@ -44,7 +44,7 @@ CompileResult ProgramBuilder::rebuild(const Snapshot& source, Target target, std
   return compile_and_save(source, target, std::move(reason));
 }
 
-void ProgramBuilder::add_counts(CacheCounters& counters) const {
+void ProgramBuilder::add_counts(CacheStats& counters) const {
   counters.store_hits += store_hits_;
   counters.compiles += compiles_;
   counters.uncached += uncached_;

@@ -123,16 +123,16 @@ std::vector<Ref<Counted>> ProgramCache::give_up_modules(bool closing) {
   return modules;
 }
 
-CacheCounters ProgramCache::counters() const {
+CacheStats ProgramCache::stats() const {
   const std::scoped_lock lock{mutex_};
-  CacheCounters counters{
+  CacheStats counters{
       .memory_hits = memory_hits_, .evictions = evictions_, .programs = slots_.size(), .bytes = bytes_};
   builder_.add_counts(counters);
   return counters;
 }
 
 PoolStats ProgramCache::stats() const {
-  const CacheCounters counts = counters();
+  const CacheStats counts = stats();
   PoolStats stats{
       .name = "kernels", .hits = counts.memory_hits + counts.store_hits, .misses = counts.compiles};
   const std::scoped_lock lock{mutex_};

@@ -63,7 +63,7 @@ class ProgramCache {
   /// The same for every program; none is kept from now on.
   std::vector<Ref<Counted>> close();
 
-  [[nodiscard]] CacheCounters counters() const;
+  [[nodiscard]] CacheStats stats() const;
   [[nodiscard]] PoolStats stats() const;
 
  private:

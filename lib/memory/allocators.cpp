@@ -41,9 +41,9 @@ class PlainAllocator final : public Allocator {
 
 /// Memory comes back only when its work has ended, and its own stream may be gone or stuck by then; so the
 /// frees go on a stream that does nothing else.
-class StreamOrderedAllocator final : public Allocator {
+class AsyncAllocator final : public Allocator {
  public:
-  ~StreamOrderedAllocator() override {
+  ~AsyncAllocator() override {
     if (!detail::process_running()) return;
     for (const auto& entry : free_streams_) {
       detail::or_report([&] { check(cudaStreamDestroy(entry.second), "cudaStreamDestroy"); });
@@ -104,7 +104,7 @@ std::shared_ptr<Allocator> exact_allocator() {
   return std::make_shared<PlainAllocator>(Space::device, false);
 }
 
-std::shared_ptr<Allocator> stream_ordered_allocator() { return std::make_shared<StreamOrderedAllocator>(); }
+std::shared_ptr<Allocator> async_allocator() { return std::make_shared<AsyncAllocator>(); }
 
 std::shared_ptr<Allocator> detail::pinned_allocator(bool cached) {
   return std::make_shared<PlainAllocator>(Space::host, cached);

@@ -32,7 +32,10 @@ detail::PortSpec named_port(PortKind kind, std::string_view product, const detai
 std::string detail::type_name(const ValueType& type) {
   const std::unique_ptr<char, void (*)(void*)> readable{
       abi::__cxa_demangle(type.info->name(), nullptr, nullptr, nullptr), std::free};
-  return readable ? readable.get() : type.info->name();
+  if (!readable) return type.info->name();
+  const std::string_view named{readable.get()};
+  const std::size_t begin = named.find('<') + 1;
+  return std::string{named.substr(begin, named.find_last_not_of(' ', named.size() - 2) + 1 - begin)};
 }
 
 detail::PortId Ports::declare(PortKind kind, std::string_view product, const detail::ValueType& type) {

@@ -81,10 +81,9 @@ void Lane::run() noexcept {
   bool all_ran = false;
   {
     // An inline lane may find itself inside a scope, which must not come to keep the frame's products.
-    HoldList* const open_scope = std::exchange(this_thread.open_scope, nullptr);
+    const OutsideScope outside;
     CudaSection section;
     all_ran = run_steps(section);
-    this_thread.open_scope = open_scope;
   }
   --this_thread.scopes;
   running = outer;

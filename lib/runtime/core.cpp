@@ -17,7 +17,7 @@ std::string_view allocator_name() {
 
 std::shared_ptr<Allocator> named_allocator(std::string_view name) {
   if (name == "caching") return caching_allocator();
-  if (name == "async") return stream_ordered_allocator();
+  if (name == "async") return async_allocator();
   if (name == "exact") return exact_allocator();
   raise(ErrorKind::invalid_argument, "SLUICE_ALLOCATOR is '{}', but must be caching, async or exact", name);
 }
@@ -92,13 +92,8 @@ std::vector<std::shared_ptr<Resource>> Core::attached() {
 
 // The upper layers go first, since what they let go of lands in the pools below.
 void Core::sweep(void (Resource::*action)()) {
-  // What is freed here was idle, so an open scope has no reason to keep it.
-  HoldList* const open_scope = std::exchange(this_thread.open_scope, nullptr);
-  const std::exception_ptr error = caught([&] {
-    for (const auto& resource : attached()) or_report([&] { ((*resource).*action)(); });
-  });
-  this_thread.open_scope = open_scope;
-  if (error) std::rethrow_exception(error);
+  const OutsideScope outside;  // What is freed here was idle.
+  for (const auto& resource : attached()) or_report([&] { ((*resource).*action)(); });
   if (!this_thread.retiring) services_->janitor.drain();
   for (Resource* resource : own_resources_) (resource->*action)();
 }

@@ -133,13 +133,13 @@ TEST_CASE("a scope gets the priority that it asks for, even at the cap") {
 TEST_CASE("a leased stream is fixed: scopes run on it, and nobody else gets it") {
   Runtime runtime;
   sluice::StreamLease lease = runtime.lease_stream(0);
-  cudaStream_t fixed = lease.get();
+  cudaStream_t fixed = lease.handle();
   const auto product = note_stream(runtime, {.stream = fixed});
   CHECK(product.get() == fixed);
   CHECK(runtime.enqueue([&](Context& ctx) { return ctx.get(product) != ctx.stream(); }).get());
   lease = {};
   CHECK(note_stream(runtime).get() == fixed);
-  CHECK(kind_of([&] { static_cast<void>(lease.get()); }) == ErrorKind::invalid_use);
+  CHECK(kind_of([&] { static_cast<void>(lease.handle()); }) == ErrorKind::invalid_use);
 }
 
 TEST_CASE("warming up only grows the pools, and trimming empties them") {

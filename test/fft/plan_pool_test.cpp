@@ -66,9 +66,9 @@ TEST_CASE_METHOD(Plans,
                  "Two unfinished FFTs of one shape on two streams get two plans, and later ones make none") {
   if (!sluice_sim::active()) pool->warm_up(shape, 2);
   {
-    Hold hold{first.get()};
-    const auto held = transform_on(first.get(), 1);
-    CHECK(is_spectrum_of(transform_on(second.get(), 2), 2));
+    Hold hold{first.handle()};
+    const auto held = transform_on(first.handle(), 1);
+    CHECK(is_spectrum_of(transform_on(second.handle(), 2), 2));
     CHECK(held.status().pending());
     CHECK(pool->stats().misses == 2);
     hold.release();
@@ -82,9 +82,9 @@ TEST_CASE_METHOD(Plans,
 
 TEST_CASE_METHOD(Plans, "Unfinished FFTs on one stream share a plan") {
   pool->warm_up(shape);
-  Hold hold{first.get()};
-  const auto one = transform_on(first.get(), 1);
-  const auto two = transform_on(first.get(), 2);
+  Hold hold{first.handle()};
+  const auto one = transform_on(first.handle(), 1);
+  const auto two = transform_on(first.handle(), 2);
   CHECK(pool->stats().misses == 1);
   CHECK(pool->stats().in_use == 1);
   hold.release();
@@ -111,8 +111,8 @@ TEST_CASE_METHOD(Plans, "Two threads that lease one shape at once get different 
       return ctx.download(data);
     });
   };
-  std::thread other{work, 1, same_stream ? first.get() : second.get()};
-  work(0, first.get());
+  std::thread other{work, 1, same_stream ? first.handle() : second.handle()};
+  work(0, first.handle());
   other.join();
   CHECK(handles[0] != handles[1]);
   CHECK(is_spectrum_of(results[0], 1));
@@ -121,13 +121,13 @@ TEST_CASE_METHOD(Plans, "Two threads that lease one shape at once get different 
 
 TEST_CASE_METHOD(Plans, "A failed scope keeps its plan busy until its FFT has run") {
   pool->warm_up(shape, 2);
-  Hold hold{first.get()};
-  const auto failed = runtime.enqueue({.stream = first.get()}, [&](Context& ctx) {
+  Hold hold{first.handle()};
+  const auto failed = runtime.enqueue({.stream = first.handle()}, [&](Context& ctx) {
     static_cast<void>(transform(ctx, 1));
     throw std::runtime_error{"too late"};
   });
   CHECK_THROWS_WITH(failed.get(), "too late");
-  CHECK(is_spectrum_of(transform_on(second.get(), 2), 2));
+  CHECK(is_spectrum_of(transform_on(second.handle(), 2), 2));
   CHECK(pool->stats().in_use == 1);
   hold.release();
   runtime.drain();
@@ -154,7 +154,7 @@ TEST_CASE_METHOD(Plans, "A new stream with an old stream's handle value gets no 
 
 TEST_CASE_METHOD(Plans,
                  "The first FFT of a new plan needs neither the default stream nor a device-wide wait") {
-  CHECK(is_spectrum_of(transform_on(first.get(), 3), 3));
+  CHECK(is_spectrum_of(transform_on(first.handle(), 3), 3));
   if (!sluice_sim::active()) return;
   CHECK_FALSE(sluice_sim::used_legacy_stream());
   CHECK_FALSE(sluice_sim::used_device_sync());
@@ -173,7 +173,7 @@ TEST_CASE_METHOD(Plans, "A warm lease makes no heap allocation and no CUDA call"
       called = calls() - called;
     };
     runtime.drain();
-    runtime.enqueue({.stream = first.get()}, lease_once).get();
+    runtime.enqueue({.stream = first.handle()}, lease_once).get();
     if (round == 0) CHECK(allocated > 0);
   }
   CHECK(allocated == 0);
@@ -217,8 +217,8 @@ TEST_CASE("The least recently used plan goes first") {
 
 TEST_CASE_METHOD(Plans, "A plan in flight survives trimming and the end of its pool") {
   pool->warm_up(shape);
-  Hold hold{first.get()};
-  const auto held = transform_on(first.get(), 1);
+  Hold hold{first.handle()};
+  const auto held = transform_on(first.handle(), 1);
   pool->trim();
   CHECK(alive() == 1);
   pool.reset();
@@ -233,11 +233,11 @@ TEST_CASE("Neither eviction nor dropping the pool waits for the device") {
   NEEDS_SIMULATOR();
   Plans plans{{.max_idle_plans = 1}};
   plans.pool->warm_up(shape);
-  Hold unfinished{plans.first.get()};
-  const auto evicting = plans.runtime.enqueue({.stream = plans.first.get()}, [&](Context& ctx) {
+  Hold unfinished{plans.first.handle()};
+  const auto evicting = plans.runtime.enqueue({.stream = plans.first.handle()}, [&](Context& ctx) {
     static_cast<void>(plans.pool->lease(ctx, {.extents = 8}));
   });
-  Hold hold{plans.second.get()};
+  Hold hold{plans.second.handle()};
   sluice_sim::set_hidden_synchronization();
   unfinished.release();
   evicting.get();
@@ -258,7 +258,7 @@ TEST_CASE_METHOD(Plans, "The runtime's counters, trim and close reach the pool")
   runtime.trim();
   CHECK(alive() == 0);
 
-  static_cast<void>(transform_on(first.get(), 1));
+  static_cast<void>(transform_on(first.handle(), 1));
   CHECK(runtime.close().empty());
   CHECK(alive() == 0);
   CHECK_THROWS_WITH(pool->warm_up(shape), ContainsSubstring("closed"));
@@ -283,7 +283,7 @@ TEST_CASE_METHOD(Plans, "Planning reclaims cached memory, and running out leaves
 
   CHECK_THROWS_AS(lease({.extents = 200 * mebibyte / sizeof(float2)}).get(), sluice::OutOfMemory);
   CHECK(alive() == 0);
-  CHECK(is_spectrum_of(transform_on(first.get(), 1), 1));
+  CHECK(is_spectrum_of(transform_on(first.handle(), 1), 1));
 }
 
 TEST_CASE_METHOD(Plans, "A planner that runs out of memory gets one more try, with a fresh handle") {
@@ -291,7 +291,7 @@ TEST_CASE_METHOD(Plans, "A planner that runs out of memory gets one more try, wi
   pool->warm_up({.extents = 8});
   sluice_sim::reset();
   sluice_sim::fail({.call = "cufftMakePlanMany64", .fft_error = CUFFT_ALLOC_FAILED});
-  CHECK(is_spectrum_of(transform_on(first.get(), 1), 1));
+  CHECK(is_spectrum_of(transform_on(first.handle(), 1), 1));
   CHECK(sluice_sim::calls("cufftCreate") == 2);
   CHECK(alive() == 1);
 
@@ -307,9 +307,9 @@ TEST_CASE_METHOD(Plans, "After any cuFFT call has failed, the next FFT is right"
                                     "cufftSetWorkArea", "cufftSetStream", "cufftExecZ2Z");
   CAPTURE(call);
   sluice_sim::fail({.call = call, .fft_error = CUFFT_SETUP_FAILED});
-  CHECK_THROWS_WITH(transform_on(first.get(), 1).get(),
+  CHECK_THROWS_WITH(transform_on(first.handle(), 1).get(),
                     ContainsSubstring("FFT of 64") && ContainsSubstring("CUFFT_SETUP_FAILED"));
-  CHECK(is_spectrum_of(transform_on(first.get(), 2), 2));
+  CHECK(is_spectrum_of(transform_on(first.handle(), 2), 2));
   CHECK_FALSE(sluice_sim::used_legacy_stream());
   CHECK(alive() == 1);
 }
@@ -320,7 +320,7 @@ TEST_CASE_METHOD(Plans, "A device fault under cuFFT is one DeviceFault, and no p
   sluice_sim::fail({.call = "cufftExecZ2Z", .error = cudaErrorIllegalAddress, .sticky = true});
   const test::Reports reports;
   for (int i = 0; i < 2; ++i) {
-    const auto error = error_of(transform_on(first.get(), 1));
+    const auto error = error_of(transform_on(first.handle(), 1));
     CHECK((error && error->kind() == ErrorKind::device_fault &&
            error->cuda_error() == cudaErrorIllegalAddress));
   }

@@ -123,7 +123,7 @@ TEST_CASE("Random shapes match a direct DFT from several threads and streams", "
       std::mt19937_64 data{seed + thread + 1};
       for (std::uint64_t i = 0; i < 60 * setting("SLUICE_STRESS", 1) && faults[thread].empty(); ++i) {
         sluice::ScopeOptions options;
-        if (data() % 2 == 0) options.stream = common.get();
+        if (data() % 2 == 0) options.stream = common.handle();
         faults[thread] = compare_with_dft(runtime, plans, random_shape(shapes), data, options);
         if (!faults[thread].empty()) faults[thread] += " in shape " + std::to_string(i);
         if (data() % 32 == 0) plans.trim();

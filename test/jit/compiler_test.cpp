@@ -70,7 +70,7 @@ TEST_CASE("another target, flag, flag order, name or field boundary is another k
   for (const char* target : {"sm_90a", "compute_90", "sm_80"})
     keys.insert(compiler.compile(KernelSource{text}, target).code->key);
   CHECK(keys.size() == variants.size() + 3);
-  CHECK(compiler.counters().compiles == keys.size());
+  CHECK(compiler.stats().compiles == keys.size());
 }
 
 TEST_CASE("other spellings of one request share its key") {
@@ -80,7 +80,7 @@ TEST_CASE("other spellings of one request share its key") {
   compiler.compile(KernelSource{text, {.name = "other.cu", .flags = {"-D", "N=4", "-lineinfo"}}}, "90a");
   compiler.compile(KernelSource{text, {.flags = {"--define-macro=N=4", "-I/nowhere", "-arch=sm_90a"}}},
                    "sm_90");
-  CHECK(compiler.counters().compiles == 1);
+  CHECK(compiler.stats().compiles == 1);
 }
 
 TEST_CASE("flags that would give stale or no code are refused") {
@@ -148,8 +148,8 @@ TEST_CASE("threads that ask for one key share a compile, while other keys go ahe
   std::set<const sluice::KernelCode*> codes;
   for (auto& request : requests) codes.insert(request.get().code.get());
   CHECK(codes.size() == 2);
-  CHECK(compiler.counters().compiles == 2);
-  CHECK(compiler.counters().memory_hits == 6);
+  CHECK(compiler.stats().compiles == 2);
+  CHECK(compiler.stats().memory_hits == 6);
 }
 
 TEST_CASE("a compile error reaches every thread that asked") {
@@ -167,14 +167,14 @@ TEST_CASE("memory keeps the most recently used programs, within both bounds") {
   };
   KernelCompiler by_count{{.stores = {}, .max_programs = 2}};
   for (const char* value : {"1", "2", "1", "3"}) origin(by_count, value);
-  CHECK(by_count.counters().programs == 2);
-  CHECK(by_count.counters().evictions == 1);
+  CHECK(by_count.stats().programs == 2);
+  CHECK(by_count.stats().evictions == 1);
   CHECK(origin(by_count, "1") == KernelOrigin::memory);
   CHECK(origin(by_count, "2") == KernelOrigin::compiler);
 
-  KernelCompiler by_size{{.stores = {}, .max_bytes = by_count.counters().bytes * 3 / 4}};
+  KernelCompiler by_size{{.stores = {}, .max_bytes = by_count.stats().bytes * 3 / 4}};
   for (const char* value : {"1", "2"}) origin(by_size, value);
-  CHECK(by_size.counters().programs == 1);
+  CHECK(by_size.stats().programs == 1);
 }
 
 TEST_CASE("a store that throws is passed over for the next one") {

@@ -56,7 +56,7 @@ TEST_CASE_METHOD(Machine, "devices of one architecture share a compile, and each
     }
     CHECK(answer_of(runtime, get(device.id), device.id) == 42);
   }
-  CHECK(kernels.counters().compiles == architectures.size());
+  CHECK(kernels.stats().compiles == architectures.size());
 }
 
 TEST_CASE_METHOD(Simulated, "loading leaves the thread's device and last error alone") {
@@ -98,7 +98,7 @@ TEST_CASE_METHOD(Simulated, "code that the driver keeps rejecting is rebuilt onc
   fill_store();
   sluice_sim::fail({.call = "cudaLibraryLoadData", .times = 100, .error = cudaErrorNoKernelImageForDevice});
   for (int i = 0; i < 3; ++i) CHECK_THROWS_WITH(get(), ContainsSubstring("loading kernel.cu (sm_"));
-  CHECK(kernels.counters().compiles == 1);
+  CHECK(kernels.stats().compiles == 1);
 }
 
 TEST_CASE_METHOD(Simulated, "a load that fails for another reason compiles nothing, and the next one works") {
@@ -107,7 +107,7 @@ TEST_CASE_METHOD(Simulated, "a load that fails for another reason compiles nothi
   CHECK_THROWS_AS(get(), sluice::Error);
   sluice_sim::fail({.call = "cudaLibraryLoadData", .error = cudaErrorMemoryAllocation});
   CHECK(answer_of(runtime, get()) == 42);
-  CHECK(kernels.counters().compiles == 0);
+  CHECK(kernels.stats().compiles == 0);
 }
 
 TEST_CASE_METHOD(Simulated,
@@ -121,7 +121,7 @@ TEST_CASE_METHOD(Simulated,
     CHECK_THROWS_WITH(kernels.get(0, as_ptx, "answer"),
                       ContainsSubstring(earlier.code().compiler) && ContainsSubstring("CUDA 12.7"));
   }
-  CHECK(kernels.counters().compiles == 1);
+  CHECK(kernels.stats().compiles == 1);
 }
 
 TEST_CASE_METHOD(Simulated, "after a device fault, requests fail and clean-up is silent") {

@@ -79,7 +79,7 @@ TEST_CASE_METHOD(Bench,
   const Kernel stored = get(prebuilt);
   CHECK(stored.origin() == KernelOrigin::store);
   CHECK(answer(stored) == 7);
-  CHECK(kernels.counters().compiles == 1);
+  CHECK(kernels.stats().compiles == 1);
 }
 
 TEST_CASE_METHOD(Bench, "a hit in memory allocates nothing and makes no CUDA call") {
@@ -103,7 +103,7 @@ TEST_CASE_METHOD(Bench, "hits from many threads at once are all counted") {
     });
   }
   for (auto& thread : threads) thread.get();
-  CHECK(kernels.counters().memory_hits == threads.size() * each);
+  CHECK(kernels.stats().memory_hits == threads.size() * each);
 }
 
 TEST_CASE_METHOD(Bench, "a launch with wrong arguments or shape is refused, and the scope can go on") {
@@ -151,7 +151,7 @@ TEST_CASE_METHOD(Bench, "an uncached source is compiled and loaded for every req
     write_file(cache / "value.h", "#define VALUE " + std::to_string(value) + "\n");
     CHECK(answer(get(indirect)) == value);
   }
-  CHECK(kernels.counters().programs == 0);
+  CHECK(kernels.stats().programs == 0);
 }
 
 TEST_CASE_METHOD(Bench, "requests in the background give futures, share compiles and carry errors") {
@@ -160,7 +160,7 @@ TEST_CASE_METHOD(Bench, "requests in the background give futures, share compiles
   for (int i = 0; i < 6; ++i)
     futures.push_back(kernels.get_async(0, KernelSource{answer_kernel(std::to_string(i % 3))}, "answer"));
   for (std::size_t i = 0; i < futures.size(); ++i) CHECK(answer(futures[i].get()) == static_cast<int>(i % 3));
-  CHECK(kernels.counters().compiles == 3);
+  CHECK(kernels.stats().compiles == 3);
   CHECK_THROWS_AS(kernels.get_async(0, KernelSource{answer_kernel("oops")}, "answer").get(),
                   sluice::CompileError);
   CHECK(answer(KernelCache{runtime, {.stores = {}}}.get_async(0, source, "answer").get()) == 42);
@@ -182,7 +182,7 @@ TEST_CASE_METHOD(Bench, "threads get the right kernels from a cache that keeps e
     }));
   }
   for (auto& thread : threads) CHECK(thread.get());
-  CHECK(small.counters().compiles == 3);
+  CHECK(small.stats().compiles == 3);
 }
 
 TEST_CASE_METHOD(Bench, "a module stays loaded under a queued launch, even of a scope that failed") {
@@ -198,7 +198,7 @@ TEST_CASE_METHOD(Bench, "a module stays loaded under a queued launch, even of a 
     return out;
   });
   brief->trim();
-  CHECK(brief->counters().programs == 1);
+  CHECK(brief->stats().programs == 1);
   brief.reset();
   check_loaded_modules(1);
   CHECK(!hold->timed_out());
@@ -216,7 +216,7 @@ TEST_CASE_METHOD(Bench, "dropping the last kernel does not wait for the device")
   Kernel kernel = KernelCache{runtime, {.stores = {}}}.get(0, source, "answer");
   const sluice::StreamLease stream = runtime.lease_stream(0);
   if (sluice_sim::active()) sluice_sim::set_hidden_synchronization();
-  const sluice_sim::Hold hold{stream.get()};
+  const sluice_sim::Hold hold{stream.handle()};
   kernel = {};
   CHECK(!hold.timed_out());
 }
@@ -235,7 +235,7 @@ TEST_CASE_METHOD(Bench, "the runtime counts, trims and closes the cache, and a k
   CHECK(stats() == std::pair<std::size_t, std::size_t>{1, 0});
   check_loaded_modules(1);
   runtime.close();
-  CHECK(kernels.counters().programs == 0);
+  CHECK(kernels.stats().programs == 0);
   CHECK_THROWS_WITH(get(source), ContainsSubstring("closed"));
   kept = {};
   check_loaded_modules(0);

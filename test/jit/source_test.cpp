@@ -114,7 +114,7 @@ TEST_CASE_METHOD(Project, "an include named by a macro is compiled every time, a
     CHECK(stores(result, value));
     CHECK_THAT(result.reason, ContainsSubstring("k.cu(2) uses an include named by a macro"));
   }
-  CHECK(compiler.counters().uncached == 2);
+  CHECK(compiler.stats().uncached == 2);
   CHECK(files_in(cache).empty());
 }
 
@@ -204,7 +204,7 @@ TEST_CASE_METHOD(Project, "every way of saving a file gives the same entry and t
       CHECK(stores(compile(), 34));
     }
   }
-  CHECK(compiler.counters().compiles == 1);
+  CHECK(compiler.stats().compiles == 1);
 }
 
 TEST_CASE_METHOD(Project, "text that NVRTC would cut short is refused by name") {

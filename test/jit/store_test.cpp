@@ -138,7 +138,7 @@ TEST_CASE_METHOD(Cache, "sixteen processes of four threads share a cold cache, p
                                      [&, thread] { return gets(0) && gets((process + (thread / 2)) % 4); }));
       }
       const bool all_right = std::ranges::all_of(threads, [](auto& thread) { return thread.get(); });
-      const auto counts = compiler.counters();
+      const auto counts = compiler.stats();
       const std::size_t keys = std::set<std::size_t>{0, process % 4, (process + 1) % 4}.size();
       return all_right && warnings.messages.empty() && counts.compiles + counts.store_hits == keys;
     }));

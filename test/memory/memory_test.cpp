@@ -148,11 +148,11 @@ TEST_CASE("pinned memory is not reused under a queued upload, even on the same s
   Runtime runtime;
   const sluice::StreamLease stream = runtime.lease_stream(0);
   Dam dam;
-  dam.hold(stream.get());
+  dam.hold(stream.handle());
   const auto upload = [&](int value) {
     sluice::HostBuffer<int> values = runtime.allocate_host<int>(length);
     std::ranges::fill(values, value);
-    return runtime.enqueue({.stream = stream.get()}, [&](Context& ctx) { return ctx.upload(values); });
+    return runtime.enqueue({.stream = stream.handle()}, [&](Context& ctx) { return ctx.upload(values); });
   };
   const auto ones = upload(1);
   const auto twos = upload(2);
@@ -223,7 +223,7 @@ TEST_CASE("an allocator hook serves every buffer, and frees away from the droppi
 }
 
 TEST_CASE("the stream-ordered allocator serves readers on several streams") {
-  Runtime runtime{{.allocator = sluice::stream_ordered_allocator()}};
+  Runtime runtime{{.allocator = sluice::async_allocator()}};
   for (int i = 0; i < 10; ++i) {
     const auto x = make(runtime, i);
     const auto left = runtime.enqueue([&](Context& ctx) { return plus(ctx, ctx.get(x), 1); });
@@ -255,7 +255,7 @@ TEST_CASE("pinned memory has a limit of its own, and rounding wastes at most an 
 
 TEST_CASE("a device with no stream-ordered allocation says what to use instead") {
   NEEDS_SIMULATOR();
-  Runtime runtime{{.allocator = sluice::stream_ordered_allocator()}};
+  Runtime runtime{{.allocator = sluice::async_allocator()}};
   sluice_sim::fail({.call = "cudaMallocAsync", .error = cudaErrorNotSupported});
   CHECK(contains(make(runtime, 1).status().message(), "use the caching allocator"));
   CHECK(value_of(runtime, make(runtime, 2)) == 2);

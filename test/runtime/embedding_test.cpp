@@ -82,17 +82,17 @@ TEST_CASE("a leased stream may be captured after a scope on it has failed") {
   Runtime runtime;
   const sluice::StreamLease lease = runtime.lease_stream(0);
   Dam dam;
-  const auto failed = runtime.enqueue({.stream = lease.get()}, [&](Context& ctx) {
+  const auto failed = runtime.enqueue({.stream = lease.handle()}, [&](Context& ctx) {
     dam.hold(ctx.stream());
     filled(ctx, 1);
     throw std::runtime_error{"boom"};
   });
   CHECK(failed.status().failed());
-  REQUIRE(cudaStreamBeginCapture(lease.get(), cudaStreamCaptureModeThreadLocal) == cudaSuccess);
+  REQUIRE(cudaStreamBeginCapture(lease.handle(), cudaStreamCaptureModeThreadLocal) == cudaSuccess);
   dam.open();
   runtime.drain();
   cudaGraph_t graph = nullptr;
-  REQUIRE(cudaStreamEndCapture(lease.get(), &graph) == cudaSuccess);
+  REQUIRE(cudaStreamEndCapture(lease.handle(), &graph) == cudaSuccess);
   cudaGraphDestroy(graph);
   CHECK(value_of(runtime, make(runtime, 1)) == 1);
 }

@@ -51,7 +51,7 @@ TEST_CASE("A hand-off gives its product back after a passing error or a fault") 
 TEST_CASE("Stream-ordered memory is freed even if no stream can be made for that") {
   NEEDS_SIMULATOR();
   audit([] {
-    sluice::Runtime runtime{{.allocator = sluice::stream_ordered_allocator()}};
+    sluice::Runtime runtime{{.allocator = sluice::async_allocator()}};
     sluice_sim::fail({.call = "cudaStreamCreateWithFlags"});
     test::make(runtime, 1).get();
     runtime.drain();

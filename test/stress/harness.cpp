@@ -99,7 +99,7 @@ sluice::RuntimeOptions random_runtime(Dice& dice) {
   if (dice.one_in(2)) options.waiting = sluice::Waiting::polling;
   if (dice.one_in(3)) options.executor = sluice::inline_executor();
   options.threads = 1 + dice.below(4);
-  if (dice.one_in(5)) options.allocator = sluice::stream_ordered_allocator();
+  if (dice.one_in(5)) options.allocator = sluice::async_allocator();
   if (dice.one_in(4)) options.max_idle_bytes = options.max_idle_pinned_bytes = dice.below(4096);
   options.observe.profile = dice.one_in(6);
   return options;

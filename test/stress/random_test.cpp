@@ -136,7 +136,7 @@ class Scopes {
       options.stream = foreign->get();
     } else if (dice_.one_in(8)) {
       lease = runtime_.lease_stream(device);
-      options.stream = lease.get();
+      options.stream = lease.handle();
     }
 
     Future<Ints> future = runtime_.enqueue(options, [&](Context& ctx) {

@@ -36,10 +36,6 @@ class SLUICE_API FutureBase {
   /// For the library.
   FutureBase() = default;
   explicit FutureBase(Ref<Counted> cell) noexcept : cell_{std::move(cell)} {}
-  [[nodiscard]] Counted& shared() const {
-    if (!cell_) refuse_empty();
-    return *cell_;
-  }
 
  protected:
   /// Null while pending.
@@ -47,6 +43,8 @@ class SLUICE_API FutureBase {
   [[nodiscard]] const void* wait_value() const;
 
  private:
+  friend Cell& cell_of(const FutureBase& future);
+
   [[noreturn]] static void refuse_empty();
 
   Ref<Counted> cell_;
@@ -82,7 +80,8 @@ class Future : public detail::FutureBase {
     requires(!std::is_void_v<T>)
   = delete;
 
-  /// Waits, then gives a const reference that is good while this future lives, or rethrows the failure.
+  /// Waits, then gives a const reference or rethrows the failure. The reference is good while this future
+  /// lives: a temporary's, only until the end of the expression.
   decltype(auto) get() const {
     if constexpr (std::is_void_v<T>) {
       static_cast<void>(wait_value());

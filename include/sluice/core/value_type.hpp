@@ -13,10 +13,15 @@ namespace sluice::detail {
 struct ValueType {
   std::size_t size;
   std::size_t alignment;
-  const std::type_info* info;
+  const std::type_info* info;  ///< Of Named<T>.
   void (*destroy)(void* value) noexcept;  ///< Null if there is nothing to do.
   void (*move)(void* to, void* from);     ///< Null unless asked for through movable_type.
 };
+
+/// Stands for T in a `typeid`. That of a pointer to an incomplete type, such as cudaStream_t, would differ
+/// from one source file to the next.
+template <class T>
+struct Named {};
 
 template <class T>
 void destroy_value(void* value) noexcept {
@@ -29,15 +34,15 @@ void move_value(void* to, void* from) {
 }
 
 template <class T>
-inline constexpr ValueType value_type{sizeof(T), alignof(T), &typeid(T),
+inline constexpr ValueType value_type{sizeof(T), alignof(T), &typeid(Named<std::remove_cv_t<T>>),
                                       std::is_trivially_destructible_v<T> ? nullptr : &destroy_value<T>,
                                       nullptr};
 
 template <>
-inline constexpr ValueType value_type<void>{0, 1, &typeid(void), nullptr, nullptr};
+inline constexpr ValueType value_type<void>{0, 1, &typeid(Named<void>), nullptr, nullptr};
 
 template <class T>
-inline constexpr ValueType movable_type{sizeof(T), alignof(T), &typeid(T), value_type<T>.destroy,
+inline constexpr ValueType movable_type{sizeof(T), alignof(T), value_type<T>.info, value_type<T>.destroy,
                                         &move_value<T>};
 
 }  // namespace sluice::detail

@@ -32,7 +32,9 @@ class SLUICE_API StreamLease {
 
   [[nodiscard]] bool valid() const noexcept { return stream_ != nullptr; }
   /// The stream, valid until the lease ends or the runtime closes. Throws if the lease is empty.
-  [[nodiscard]] cudaStream_t get() const;
+  [[nodiscard]] cudaStream_t handle() const&;
+  /// The handle of a temporary would outlive its lease.
+  cudaStream_t handle() const&& = delete;
 
  private:
   friend class detail::Stream;

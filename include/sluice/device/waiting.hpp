@@ -6,8 +6,8 @@ namespace sluice {
 
 /// How the completion watcher learns that device work has ended. Neither way uses CPU when idle.
 enum class Waiting : std::uint8_t {
-  sleeping,  ///< A thread for each awaited stream sleeps in the driver. The least CPU.
-  polling,   ///< One thread queries all streams, less often the longer they take. The least delay.
+  sleeping,  ///< A thread for each awaited stream sleeps in the driver, which wakes it.
+  polling,   ///< One thread queries all streams: at first without a pause, in the end every millisecond.
 };
 
 }  // namespace sluice

@@ -22,7 +22,7 @@ struct CacheOptions {
 };
 
 /// What a KernelCache or a KernelCompiler has done since it was made, and what it holds now.
-struct CacheCounters {
+struct CacheStats {
   std::uint64_t memory_hits = 0;
   std::uint64_t store_hits = 0;
   std::uint64_t compiles = 0;      ///< Failed and uncached ones included.

@@ -64,7 +64,7 @@ class SLUICE_API Kernel {
   /// For queries such as occupancy. A launch made through it does not keep the module loaded.
   [[nodiscard]] cudaKernel_t handle() const;
 
-  explicit operator bool() const noexcept { return static_cast<bool>(module_); }
+  [[nodiscard]] bool valid() const noexcept { return static_cast<bool>(module_); }
 
  private:
   friend class KernelCache;

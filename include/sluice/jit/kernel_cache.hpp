@@ -43,7 +43,7 @@ class SLUICE_API KernelCache {
   /// Unloads the programs that no Kernel or queued launch holds, which may block. The stores keep theirs.
   void trim();
 
-  [[nodiscard]] CacheCounters counters() const;
+  [[nodiscard]] CacheStats stats() const;
 
  private:
   class State;

@@ -30,7 +30,7 @@ class SLUICE_API KernelCompiler {
   /// fault.
   CompileResult compile(const KernelSource& source, std::string_view architecture);
 
-  [[nodiscard]] CacheCounters counters() const;
+  [[nodiscard]] CacheStats stats() const;
 
   /// Lines that describe the loaded NVRTC: its version, build, architectures and headers.
   static std::string describe();

@@ -37,7 +37,7 @@ class SLUICE_API Allocator {
 [[nodiscard]] SLUICE_API std::shared_ptr<Allocator> caching_allocator();
 
 /// cudaMallocAsync, from each device's current memory pool.
-[[nodiscard]] SLUICE_API std::shared_ptr<Allocator> stream_ordered_allocator();
+[[nodiscard]] SLUICE_API std::shared_ptr<Allocator> async_allocator();
 
 /// One cudaMalloc of the exact size for each buffer, so that a memory checker sees overruns.
 [[nodiscard]] SLUICE_API std::shared_ptr<Allocator> exact_allocator();

@@ -68,6 +68,16 @@ class SLUICE_API Storage {
   bool released_ = false;
 };
 
+/// The library's way to a buffer's bytes, which a read-only handle shows to nobody else.
+struct StorageOf {
+  template <class B>
+  auto operator()(B& buffer) const noexcept -> decltype((buffer.storage_)) {
+    return buffer.storage_;
+  }
+};
+
+inline constexpr StorageOf storage_of;
+
 }  // namespace detail
 
 /// A counted, read-only handle to a buffer's elements: what `share()` gives, and the reading half of every
@@ -120,11 +130,9 @@ class BasicSharedBuffer {
   void release() { storage_.release(); }
   [[nodiscard]] bool released() const noexcept { return storage_.released(); }
 
-  /// For the library.
-  [[nodiscard]] const detail::Storage& storage() const noexcept { return storage_; }
-  [[nodiscard]] detail::Storage& storage() noexcept { return storage_; }
-
  private:
+  friend struct detail::StorageOf;
+
   detail::Storage storage_;
 };
 
@@ -134,6 +142,7 @@ class BasicSharedBuffer {
 template <class T, Space Where>
 class BasicBuffer : private BasicSharedBuffer<T, Where> {
   using Shared = BasicSharedBuffer<T, Where>;
+  friend struct detail::StorageOf;
 
  public:
   using value_type = T;
@@ -148,9 +157,9 @@ class BasicBuffer : private BasicSharedBuffer<T, Where> {
 
   using Shared::begin, Shared::data, Shared::end, Shared::operator[];
   using Shared::device, Shared::empty, Shared::size, Shared::size_bytes;
-  using Shared::release, Shared::released, Shared::storage;
+  using Shared::release, Shared::released;
 
-  [[nodiscard]] T* data() { return static_cast<T*>(storage().data()); }
+  [[nodiscard]] T* data() { return const_cast<T*>(Shared::data()); }
   [[nodiscard]] T* begin()
     requires(Where == Space::host)
   {
@@ -183,7 +192,7 @@ using SharedHostBuffer = BasicSharedBuffer<T, Space::host>;
 /// Any of the four buffer types.
 template <class B>
 concept AnyBuffer = requires(const B& buffer) {
-  { buffer.storage() } -> std::same_as<const detail::Storage&>;
+  { detail::storage_of(buffer) } -> std::same_as<const detail::Storage&>;
 };
 
 /// A Buffer or a SharedBuffer.

@@ -48,7 +48,7 @@ class SLUICE_API Parts {
     } else if constexpr (shape::Hooked<Bare>) {
       if (may_reach<T>()) defer(const_cast<Bare&>(value));
     } else if constexpr (AnyBuffer<Bare>) {
-      if (may_reach<T>()) found(const_cast<Bare&>(value).storage());
+      if (may_reach<T>()) found(detail::storage_of(const_cast<Bare&>(value)));
     } else if constexpr (shape::Pointer<Bare>) {
       follow(value);
     } else if constexpr (shape::Variant<Bare>) {

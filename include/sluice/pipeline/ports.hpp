@@ -90,6 +90,7 @@ class SLUICE_API Ports {
     return Out<T>{declare(detail::PortKind::optional_out, product, detail::movable_type<T>)};
   }
 
+  /// Replaces the producer's options. A device that the runtime lacks is refused when the Pipeline is made.
   void set_options(const ProducerOptions& options) noexcept;
 
  private:

@@ -23,22 +23,12 @@ class SLUICE_API Producer {
 
  private:
   friend class Step;
+  friend class sluice::Graph;
+  using Handed = void;
 
   /// `acquired` is where a synchronizing producer's first half leaves its result for the second.
   virtual void run_acquire(AcquireContext& /*ctx*/, void* /*acquired*/) {}
   virtual void run_produce(ProduceContext& ctx, void* acquired) = 0;
-};
-
-/// The base of the producers that are never called for two frames at once.
-template <ProducerKind Kind>
-class StatefulProducer : public Producer {
- private:
-  friend class sluice::Graph;
-  static constexpr ProducerKind producer_kind = Kind;
-  using Handed = void;
-
-  virtual void produce(ProduceContext& ctx) = 0;
-  void run_produce(ProduceContext& ctx, void* /*acquired*/) final { produce(ctx); }
 };
 
 }  // namespace detail
@@ -52,20 +42,33 @@ class SLUICE_API GlobalProducer : public detail::Producer {
  private:
   friend class Graph;
   static constexpr detail::ProducerKind producer_kind = detail::ProducerKind::global;
-  using Handed = void;
 
   virtual void produce(ProduceContext& ctx) const = 0;
   void run_produce(ProduceContext& ctx, void* /*acquired*/) final { produce(ctx); }
 };
 
-/// One instance for each lane, so `produce(ProduceContext&)` may keep state. Its work is ordered on the
+/// One instance for each lane, so `produce` may keep state. Its work is ordered on the
 /// device after that of its previous call, even a failed one. Register a buffer that it keeps with
 /// Context::use.
-class LaneProducer : public detail::StatefulProducer<detail::ProducerKind::lane> {};
+class SLUICE_API LaneProducer : public detail::Producer {
+ private:
+  friend class Graph;
+  static constexpr detail::ProducerKind producer_kind = detail::ProducerKind::lane;
 
-/// One instance, whose `produce(ProduceContext&)` sees frames one at a time and in order: an accumulator. Its
+  virtual void produce(ProduceContext& ctx) = 0;
+  void run_produce(ProduceContext& ctx, void* /*acquired*/) final { produce(ctx); }
+};
+
+/// One instance, whose `produce` sees frames one at a time and in order: an accumulator. Its
 /// work is ordered on the device as a LaneProducer's is.
-class SerialProducer : public detail::StatefulProducer<detail::ProducerKind::serial> {};
+class SLUICE_API SerialProducer : public detail::Producer {
+ private:
+  friend class Graph;
+  static constexpr detail::ProducerKind producer_kind = detail::ProducerKind::serial;
+
+  virtual void produce(ProduceContext& ctx) = 0;
+  void run_produce(ProduceContext& ctx, void* /*acquired*/) final { produce(ctx); }
+};
 
 /// For a producer that needs a result of the device on the host. One instance serves many frames at once.
 template <class Acquired>

@@ -38,8 +38,8 @@ class Constant : private detail::ConstantBase {
   Constant(Runtime& runtime, std::string_view name, std::function<T(Context&)> make)
       : ConstantBase{runtime, name, erase(std::move(make))} {}
 
-  /// The device's copy, made now if need be.
-  [[nodiscard]] Future<T> on(int device) const { return Future<T>{copy_on(device)}; }
+  /// The device's copy, made now if need be. What goes wrong in the making goes into the future.
+  [[nodiscard]] Future<T> on_device(int device) const { return Future<T>{copy_on(device)}; }
 
   /// Scopes that read it from now on get the new value; those that already have keep the old one until their
   /// work ends. Never blocks.

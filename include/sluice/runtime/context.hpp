@@ -65,7 +65,7 @@ class SLUICE_API Context {
   /// is making that copy, it waits for the maker's function to return.
   template <class T>
   const T& get(const Constant<T>& constant) {
-    return get_remote(constant.on(device()));
+    return get_remote(constant.on_device(device()));
   }
 
   /// As `get`, for a product on any device. It has no say in the scope's device or stream.
@@ -113,7 +113,7 @@ class SLUICE_API Context {
   [[nodiscard]] auto upload(const Range& values) {
     using T = std::remove_cvref_t<decltype(*std::data(values))>;
     if constexpr (AnyBuffer<Range>) {
-      return Buffer<T>{copy_bytes(values.storage(), Space::device)};
+      return Buffer<T>{copy_bytes(detail::storage_of(values), Space::device)};
     } else {
       return Buffer<T>{upload_bytes(std::data(values), std::size(values) * sizeof(T))};
     }
@@ -122,13 +122,13 @@ class SLUICE_API Context {
   /// Queues a copy to pinned memory, which the host may read once this scope's work has ended.
   template <DeviceBuffer B>
   [[nodiscard]] HostBuffer<typename B::value_type> download(const B& buffer) {
-    return HostBuffer<typename B::value_type>{copy_bytes(buffer.storage(), Space::host)};
+    return HostBuffer<typename B::value_type>{copy_bytes(detail::storage_of(buffer), Space::host)};
   }
 
   /// Queues a copy of a buffer, from any device to this scope's.
   template <DeviceBuffer B>
   [[nodiscard]] Buffer<typename B::value_type> copy(const B& buffer) {
-    return Buffer<typename B::value_type>{copy_bytes(buffer.storage(), Space::device)};
+    return Buffer<typename B::value_type>{copy_bytes(detail::storage_of(buffer), Space::device)};
   }
 
   /// Takes over your own memory on this scope's device; name its stream in ScopeOptions. `deleter` is called
@@ -144,7 +144,7 @@ class SLUICE_API Context {
   /// orders nothing. Refuses one from another device.
   template <AnyBuffer B>
   void use(const B& buffer) {
-    use_bytes(buffer.storage());
+    use_bytes(detail::storage_of(buffer));
   }
 
   /// Keeps anything else for as long. It may be released on the completion watcher, so it must not block.
@@ -159,7 +159,7 @@ class SLUICE_API Context {
   T& taken(void* value) {
     T& product = *static_cast<T*>(value);
     if constexpr (AnyBuffer<T>) {
-      if (Counted* const block = product.storage().block()) hold(*block);
+      if (Counted* const block = detail::storage_of(product).block()) hold(*block);
     }
     return product;
   }

@@ -61,7 +61,8 @@ struct RuntimeOptions {
 
 /// Where one scope runs. By default it follows its first input.
 struct ScopeOptions {
-  /// Shown in errors and counters. It is copied. Empty means "enqueue", or "scope" for a ScopedContext.
+  /// Shown in errors and counters. The text is borrowed until the scope begins, and then copied. Empty means
+  /// "enqueue", or "scope" for a ScopedContext.
   std::string_view name{};
   /// Inputs on any other device are refused.
   std::optional<int> device{};

@@ -43,7 +43,8 @@ class SLUICE_API Runtime {
     return HostBuffer<T>{allocate_pinned(count, sizeof(T))};
   }
 
-  /// A fixed stream for scopes to name in ScopeOptions::stream.
+  /// A fixed stream for scopes to name in ScopeOptions::stream. Blocks only to make one. Throws if the device
+  /// is not one of `devices`, or the runtime is closed or has faulted.
   [[nodiscard]] StreamLease lease_stream(int device, Priority priority = Priority::normal);
 
   [[nodiscard]] const std::vector<int>& devices() const noexcept;

@@ -37,8 +37,7 @@ DeviceClock& Observer::clock(int device) {
 
 void Observer::complain(const std::exception_ptr& error) noexcept {
   // A fault is news that the scopes and the watcher bring.
-  const Error* const ours = as_error(error);
-  if ((ours != nullptr && ours->kind() == ErrorKind::device_fault) || complained_.exchange(true)) return;
+  if (is_device_fault(error) || complained_.exchange(true)) return;
   or_report([&] { raise(ErrorKind::cuda, "some device work could not be timed: {}", describe(error)); });
 }
 

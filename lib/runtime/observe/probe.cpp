@@ -110,11 +110,8 @@ std::optional<Failure> Probe::culprit(const std::exception_ptr& error) noexcept 
   Synchronizer* const synchronizer = observer_.synchronizer();
   if (synchronizer == nullptr || !process_running()) return std::nullopt;
   before_end(true);
-  const Error* const ours = as_error(error);
   std::optional<Failure> failure;
-  if (ours != nullptr && ours->kind() == ErrorKind::device_fault) {
-    or_report([&] { failure = synchronizer->culprit(); });
-  }
+  if (is_device_fault(error)) or_report([&] { failure = synchronizer->culprit(); });
   return failure;
 }
 

@@ -20,8 +20,7 @@ cudaError_t wait_for_device(const Stream& stream) noexcept {
     if (stream.foreign() && is_capturing(stream.handle())) return;
     check(cudaStreamSynchronize(stream.handle()), "cudaStreamSynchronize");
   });
-  const Error* const ours = error ? as_error(error) : nullptr;
-  if (ours != nullptr && ours->kind() == ErrorKind::device_fault) return ours->cuda_error();
+  if (is_device_fault(error)) return as_error(error)->cuda_error();
   if (error) report(error);
   return cudaSuccess;
 }

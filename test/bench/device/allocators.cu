@@ -67,7 +67,7 @@ void run_allocators(bool small) {
   cudaStream_t stream = owner.stream();
   auto* const result = owner.pinned<unsigned>(1);
   sluice::Runtime caching{{.allocator = sluice::caching_allocator()}};
-  sluice::Runtime ordered{{.allocator = sluice::stream_ordered_allocator()}};
+  sluice::Runtime ordered{{.allocator = sluice::async_allocator()}};
 
   const unsigned chains = small ? 1 : 500;
   const auto version = [chains](std::string_view name, const std::function<unsigned()>& chain) {

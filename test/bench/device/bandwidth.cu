@@ -39,7 +39,7 @@ class Table {
                 return operation(ctx, ctx.get(table_), ctx.get(twos_));
               };
               // One stream keeps the launches in a row, and a wait now and then bounds their memory.
-              const sluice::ScopeOptions options{.stream = stream_.get()};
+              const sluice::ScopeOptions options{.stream = stream_.handle()};
               decltype(runtime_.enqueue(once)) last;
               const double seconds = seconds_of([&] {
                 for (int i = 0; i < launches_; ++i) {

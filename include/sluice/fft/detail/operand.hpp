@@ -50,7 +50,7 @@ struct Operand {
       : storage{bytes}, size{count}, precision{of}, real{is_real} {}
   template <NumberBuffer B>
   Operand(const B& buffer) noexcept
-      : Operand{buffer.storage(), buffer.size(),
+      : Operand{detail::storage_of(buffer), buffer.size(),
                 std::same_as<RealOf<B>, float> ? FftPrecision::float32 : FftPrecision::float64,
                 !ComplexBuffer<B>} {}
 
