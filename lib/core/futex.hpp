@@ -43,7 +43,7 @@ inline void futex_wake_all(std::atomic<std::uint32_t>& word) noexcept {
 }
 
 /// For the locks that every scope or frame takes. Uncontended, std::mutex costs about 55 instructions, an
-/// eighth of a producer's budget; this costs 6.
+/// eighth of a producer's budget, and two of them are atomic updates; this costs 7, and one is.
 class Mutex {
  public:
   void lock() noexcept {
@@ -58,9 +58,10 @@ class Mutex {
   }
 
   void unlock() noexcept {
-    if (word_.exchange(unlocked, std::memory_order_release) == contended) [[unlikely]] {
-      futex_wake_one(word_);
+    if (word_.load(std::memory_order_relaxed) == contended) [[unlikely]] {
+      return unlock_and_wake();
     }
+    word_.store(unlocked, std::memory_order_release);
   }
 
  private:
@@ -74,7 +75,16 @@ class Mutex {
     for (int i = 0; i < looks; ++i) {
       if (word_.load(std::memory_order_relaxed) == unlocked && try_lock()) return;
     }
-    while (word_.exchange(contended, std::memory_order_acquire) != unlocked) futex_wait(word_, contended);
+    // A holder that is interrupted in the middle of `unlock` may miss us, so no sleep is for long.
+    constexpr std::chrono::milliseconds nap{1};
+    while (word_.exchange(contended, std::memory_order_acquire) != unlocked) {
+      futex_wait(word_, contended, std::chrono::steady_clock::now() + nap);
+    }
+  }
+
+  [[gnu::noinline]] void unlock_and_wake() noexcept {
+    word_.store(unlocked, std::memory_order_release);
+    futex_wake_one(word_);
   }
 
   std::atomic<std::uint32_t> word_{unlocked};

@@ -25,13 +25,6 @@ cudaStream_t StreamLease::handle() const& {
 }
 
 namespace detail {
-namespace {
-
-bool can_wait(const Work& work) noexcept {
-  return work.quiet && work.holds.empty() && work.next->group == work.group && work.next->recorded;
-}
-
-}  // namespace
 
 Stream::Stream(StreamPool& pool, unsigned index, bool foreign) noexcept
     : pool_{pool},
@@ -145,7 +138,7 @@ Work* Stream::find_ended(Work& first, Work& last, Effort effort) noexcept {
 [[gnu::noinline]] Work* Stream::search(Work& first, Work& last, Effort effort) noexcept {
   Work* ended = nullptr;
   for (Work* work = &first; process_running(); work = work->next) {
-    if (work->recorded && (work == &last || !can_wait(*work))) {
+    if (work->recorded && (work == &last || !work->silent())) {
       if (effort == Effort::block) return has_ended(cudaEventSynchronize(work->event.get())) ? work : nullptr;
       if (work == &last || !has_ended(cudaEventQuery(work->event.get()))) break;
       ended = work;
@@ -188,9 +181,11 @@ void Stream::retire_and_unlock(Work& first, Work& last) noexcept {
   const std::exception_ptr fault = pool_.health().fault();
   const Retiring retiring;
   for (Work* work = &first; work != nullptr;) {
+    std::size_t count = 1;
+    for (; work != &last && work->silent(); work = work->next) ++count;
     Work* const next = work->next;
     work->holds.release_all();
-    work->finish(fault);
+    work->finish(fault, count);
     work = next;
   }
   retired_.store(position, std::memory_order_release);

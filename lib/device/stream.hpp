@@ -62,6 +62,11 @@ class alignas(64) Stream final : public Counted {
   [[nodiscard]] std::uint64_t retired() const noexcept { return retired_.load(std::memory_order_acquire); }
   [[nodiscard]] bool idle() const noexcept { return passed() == submitted(); }
 
+  /// Only a scope that has just inherited the stream counts itself. That is one at a time, unless the stream
+  /// is shared; a count may then be lost, which is a better price than an atomic update in every scope.
+  void count_heir() noexcept { heirs_.store(heirs() + 1, std::memory_order_relaxed); }
+  [[nodiscard]] std::uint64_t heirs() const noexcept { return heirs_.load(std::memory_order_relaxed); }
+
   /// Records the work's event, queues it and gives its position. If the record fails it throws and queues
   /// nothing. `work` may finish on another thread before this returns.
   [[gnu::always_inline]] std::uint64_t submit(Work& work) {
@@ -101,7 +106,6 @@ class alignas(64) Stream final : public Counted {
   StreamClaim claim;
   Watch watch;
   std::atomic<std::uint64_t> last_used{0};  ///< On the pool's clock.
-  std::atomic<std::uint64_t> inherited{0};
   unsigned long long cuda_id = 0;  ///< Of a foreign stream.
 
  private:
@@ -153,6 +157,7 @@ class alignas(64) Stream final : public Counted {
   std::atomic<std::uint64_t> submitted_{0};
   std::atomic<std::uint64_t> passed_{0};
   std::atomic<std::uint64_t> retired_{0};
+  std::atomic<std::uint64_t> heirs_{0};
 
   std::atomic<bool> reaping_{false};
   bool erring_ = false;

@@ -163,7 +163,7 @@ void StreamPool::collect(std::vector<PoolStats>& stats) const {
   PoolStats ours{
       .name = "streams", .device = device_, .hits = clock() - created_on_demand_, .misses = created_};
   for (const auto& stream : std::span{own_.data(), count_.load()}) {
-    ours.hits += stream->inherited.load(std::memory_order_relaxed);
+    ours.hits += stream->heirs();
     if (!stream->claim.vacant()) ++(stream->claim.free() && stream->idle() ? ours.idle : ours.in_use);
   }
   stats.push_back(std::move(ours));

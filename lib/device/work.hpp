@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <exception>
 
@@ -26,14 +27,18 @@ class Work {
   Work& operator=(const Work&) = delete;
 
   /// Called once, under no lock, after the holds were released. `fault` is null unless the device failed.
-  virtual void finish(const std::exception_ptr& fault) noexcept = 0;
+  /// `count` is 1, plus the silent work just before this, which gets no call of its own.
+  virtual void finish(const std::exception_ptr& fault, std::size_t count) noexcept = 0;
+
+  /// Whether its end matters to nobody until `next`, which is queued, has ended too.
+  [[nodiscard]] bool silent() const noexcept {
+    return quiet && holds.empty() && next->group == group && next->recorded;
+  }
 
   HoldList holds;
   EventLease event;
-  /// Work of one group is wanted only all together. The watcher wakes for none that is `quiet`, holds nothing
-  /// and is followed by more of its group.
-  const void* group = nullptr;
-  bool quiet = false;
+  const void* group = nullptr;  ///< Work of one group is wanted only all together.
+  bool quiet = false;           ///< Whether `finish` only counts it off.
 
   // The stream's, while it has the work.
   bool recorded = false;  ///< False after a failure.

@@ -74,7 +74,7 @@ class KernelCache::State final : public Resource {
   [[nodiscard]] const RuntimeLink& runtime() const noexcept { return runtime_; }
   [[nodiscard]] CacheStats stats() const { return programs_.stats(); }
 
-  void collect(std::vector<PoolStats>& stats) const override { stats.push_back(programs_.stats()); }
+  void collect(std::vector<PoolStats>& stats) const override { stats.push_back(programs_.pool_stats()); }
   void trim() override { unload_now(programs_.trim()); }
   void close() override { unload_now(programs_.close()); }
 

@@ -44,11 +44,11 @@ CompileResult ProgramBuilder::rebuild(const Snapshot& source, Target target, std
   return compile_and_save(source, target, std::move(reason));
 }
 
-void ProgramBuilder::add_counts(CacheStats& counters) const {
-  counters.store_hits += store_hits_;
-  counters.compiles += compiles_;
-  counters.uncached += uncached_;
-  counters.store_faults += store_faults_;
+void ProgramBuilder::add_counts(CacheStats& stats) const {
+  stats.store_hits += store_hits_;
+  stats.compiles += compiles_;
+  stats.uncached += uncached_;
+  stats.store_faults += store_faults_;
 }
 
 std::optional<KernelCode> ProgramBuilder::load(const std::string& key, std::string& reason) {

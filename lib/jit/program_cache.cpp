@@ -125,13 +125,13 @@ std::vector<Ref<Counted>> ProgramCache::give_up_modules(bool closing) {
 
 CacheStats ProgramCache::stats() const {
   const std::scoped_lock lock{mutex_};
-  CacheStats counters{
+  CacheStats stats{
       .memory_hits = memory_hits_, .evictions = evictions_, .programs = slots_.size(), .bytes = bytes_};
-  builder_.add_counts(counters);
-  return counters;
+  builder_.add_counts(stats);
+  return stats;
 }
 
-PoolStats ProgramCache::stats() const {
+PoolStats ProgramCache::pool_stats() const {
   const CacheStats counts = stats();
   PoolStats stats{
       .name = "kernels", .hits = counts.memory_hits + counts.store_hits, .misses = counts.compiles};

@@ -64,7 +64,7 @@ class ProgramCache {
   std::vector<Ref<Counted>> close();
 
   [[nodiscard]] CacheStats stats() const;
-  [[nodiscard]] PoolStats stats() const;
+  [[nodiscard]] PoolStats pool_stats() const;
 
  private:
   struct Request {

@@ -89,7 +89,7 @@ void Lane::run() noexcept {
   running = outer;
   if (!all_ran) return;  // And another thread may have the lane already.
   if (failed_) engine_.fail_early(*ticket_, std::exchange(failure_, {}));
-  count_off(head_start - queued_);
+  work_ended(head_start - queued_);
 }
 
 inline bool Lane::run_steps(CudaSection& section) noexcept {

@@ -60,7 +60,9 @@ class alignas(64) Lane final : public Task {
   // For steps, from any thread.
 
   void wake(Step& step) noexcept;
-  void work_ended() noexcept { count_off(1); }
+  void work_ended(std::size_t count) noexcept {
+    if (unfinished_.fetch_sub(count, std::memory_order_acq_rel) == count) end_frame();
+  }
 
  private:
   struct Tail {
@@ -75,9 +77,6 @@ class alignas(64) Lane final : public Task {
 
   bool run_steps(CudaSection& section) noexcept;
   bool interrupt() noexcept;
-  void count_off(std::size_t count) noexcept {
-    if (unfinished_.fetch_sub(count, std::memory_order_acq_rel) == count) end_frame();
-  }
   void end_frame() noexcept;
 
   Engine& engine_;

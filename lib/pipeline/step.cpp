@@ -176,18 +176,13 @@ void Step::fail(std::exception_ptr error, CudaSection& section) noexcept {
 }
 
 // A fault needs no handling here: the lane asks the runtime when it goes on, and at the end of the frame.
-void Step::finish(const std::exception_ptr& /*fault*/) noexcept {
-  if (!quiet) return finish_slowly();
-  lane_->work_ended();
-}
-
-[[gnu::noinline]] void Step::finish_slowly() noexcept {
+void Step::finish(const std::exception_ptr& /*fault*/, std::size_t count) noexcept {
   if (phase_ == Phase::acquiring) {
     lane_->wake(*this);
   } else {
     release();
   }
-  lane_->work_ended();
+  lane_->work_ended(count);
 }
 
 }  // namespace detail

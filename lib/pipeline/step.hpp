@@ -56,7 +56,7 @@ class Step final : public Work {
   /// Throws if the port is another producer's, or already set.
   Slot& unset_output(PortId port) const;
 
-  void finish(const std::exception_ptr& fault) noexcept override;
+  void finish(const std::exception_ptr& fault, std::size_t count) noexcept override;
 
   Step* next_ready = nullptr;
 
@@ -89,7 +89,6 @@ class Step final : public Work {
   void fail(std::exception_ptr error, CudaSection& section) noexcept;
   void hand_over(CudaSection& section) noexcept;
   void release() noexcept;
-  void finish_slowly() noexcept;
 
   Lane* lane_;
   const Node* node_;

@@ -12,7 +12,7 @@ void ScopeCell::copy_name(std::string_view text) {
   name = {room, text.copy(room, text.size())};
 }
 
-void ScopeCell::finish(const std::exception_ptr& fault) noexcept {
+void ScopeCell::finish(const std::exception_ptr& fault, std::size_t /*count*/) noexcept {
   event.reset();
   if (failed_) {
     destroy_value();

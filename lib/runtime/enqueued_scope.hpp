@@ -21,7 +21,7 @@ class ScopeCell final : public Cell, public Work {
     if (!text.empty()) copy_name(text);
   }
   void mark_failed() noexcept { failed_ = true; }
-  void finish(const std::exception_ptr& fault) noexcept override;
+  void finish(const std::exception_ptr& fault, std::size_t count) noexcept override;
 
  private:
   ~ScopeCell() override = default;
@@ -89,7 +89,7 @@ class EnqueuedScope {
   [[gnu::always_inline]] void hand_over() noexcept {
     if (scope_.origin().mark.stream == nullptr) {
       cell_.holds.release_all();
-      cell_.finish(nullptr);
+      cell_.finish(nullptr, 1);
     }
     visit_.reset();
   }

@@ -134,7 +134,7 @@ bool Scope::may_inherit(const Stream& stream) const noexcept {
     deferred_.push(origin.mark);
   } else if (may_inherit(*made_on) && made_on->claim.inherit(origin.mark.position)) {
     take(*made_on);
-    made_on->inherited.fetch_add(1, std::memory_order_relaxed);
+    made_on->count_heir();
   } else {
     stream().wait_for(origin.mark);
   }

@@ -106,7 +106,7 @@ class Scope {
     Stream* const stream = mark.stream;
     if (stage_ != Stage::fresh || stream == nullptr || !stream->claim.inherit_alone(mark.position))
       return false;
-    stream->inherited.fetch_add(1, std::memory_order_relaxed);
+    stream->count_heir();
     if (const cudaError_t error = cudaSetDevice(stream->device()); error != cudaSuccess) {
       refuse_device(*stream, error);
     }
