@@ -4,6 +4,12 @@
 
 namespace sluice::detail {
 
+[[gnu::noinline]] void* CellCache::take_new() {
+  void* const block = ::operator new(block_size);
+  retain();
+  return block;
+}
+
 void CellCache::warm_up(std::size_t count) {
   const std::scoped_lock lock{mutex_};
   for (; idle_count_ < std::min(count, max_idle_); ++idle_count_, ++misses_) {

@@ -21,32 +21,32 @@ class CellCache final : public Counted, public Resource {
 
   explicit CellCache(std::size_t max_idle) noexcept : max_idle_{max_idle} {}
 
-  void* take() {
-    std::unique_lock lock{mutex_};
-    void* block = idle_;
-    if (block != nullptr) [[likely]] {
-      idle_ = idle_->next;
-      --idle_count_;
-      ++hits_;
-    } else {
-      block = ::operator new(block_size);
+  [[gnu::always_inline]] void* take() {
+    mutex_.lock();
+    void* const block = idle_;
+    if (block == nullptr) [[unlikely]] {
       ++misses_;
+      mutex_.unlock();
+      return take_new();
     }
-    lock.unlock();
+    idle_ = idle_->next;
+    --idle_count_;
+    ++hits_;
+    mutex_.unlock();
     retain();
     return block;
   }
 
   void put(void* block) noexcept {
     if (!process_running()) return;
-    std::unique_lock lock{mutex_};
+    mutex_.lock();
     if (idle_count_ < max_idle_) [[likely]] {
       idle_ = ::new (block) Idle{idle_};
       ++idle_count_;
     } else {
       ::operator delete(block);
     }
-    lock.unlock();
+    mutex_.unlock();
     release();
   }
 
@@ -63,6 +63,7 @@ class CellCache final : public Counted, public Resource {
 
   ~CellCache() override { free_idle(); }
   void unreferenced() noexcept override { delete this; }
+  void* take_new();
   void free_idle() noexcept;
 
   mutable Mutex mutex_;

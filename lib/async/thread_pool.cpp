@@ -80,7 +80,7 @@ class ThreadPool::Shared final : public detail::BlockingObserver,
     ++wake_calls_;
   }
 
-  void work() noexcept {
+  [[gnu::flatten]] void work() noexcept {
     detail::this_thread.pool = this;
     std::unique_lock lock{mutex_};
     while (true) {

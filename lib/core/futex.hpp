@@ -57,7 +57,7 @@ class Mutex {
     return word_.compare_exchange_strong(expected, locked, std::memory_order_acquire);
   }
 
-  void unlock() noexcept {
+  [[gnu::always_inline]] void unlock() noexcept {
     if (word_.load(std::memory_order_relaxed) == contended) [[unlikely]] {
       return unlock_and_wake();
     }

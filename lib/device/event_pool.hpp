@@ -24,11 +24,13 @@ class EventLease {
   EventLease(EventLease&& other) noexcept
       : pool_{std::exchange(other.pool_, nullptr)}, event_{other.event_} {}
   EventLease& operator=(EventLease&&) = delete;
-  ~EventLease() {
-    if (pool_ != nullptr) end();
-  }
+  ~EventLease() { drop(); }
 
   void reset() noexcept;
+  /// As `reset`, out of line, for where the lease is nearly always empty.
+  void drop() noexcept {
+    if (pool_ != nullptr) end();
+  }
 
   [[nodiscard]] cudaEvent_t get() const noexcept { return event_; }
   [[nodiscard]] bool is_from(const EventPool& pool) const noexcept { return pool_ == &pool; }
@@ -77,12 +79,13 @@ class EventPool final : public Resource {
   cudaEvent_t create();
   void put(cudaEvent_t event) noexcept {
     if (!process_running()) return;
-    std::unique_lock lock{mutex_};
+    mutex_.lock();
     if (idle_.size() == idle_.capacity()) [[unlikely]] {
-      lock.unlock();
+      mutex_.unlock();
       return destroy(event);  // Documented not to block.
     }
     idle_.push_back(event);
+    mutex_.unlock();
   }
   void destroy(cudaEvent_t event) noexcept;
 

@@ -29,6 +29,7 @@ namespace detail {
 Stream::Stream(StreamPool& pool, unsigned index, bool foreign) noexcept
     : pool_{pool},
       events_{pool.events()},
+      health_{pool.health()},
       clock_{pool.clock()},
       watcher_{pool.watcher()},
       device_{pool.device()},
@@ -71,7 +72,7 @@ Mark Stream::fence(Work& work) noexcept {
   };
   const auto drain = [&] { check(cudaStreamSynchronize(handle_), "cudaStreamSynchronize"); };
   const std::exception_ptr error = caught(record) && caught(record) ? caught(drain) : nullptr;
-  const bool lost = error && !pool_.health().notice(error);  // After a fault nothing runs any more.
+  const bool lost = error && !health_.notice(error);  // After a fault nothing runs any more.
   if (lost || capturing) work.holds.abandon();
   return mark;
 }
@@ -105,15 +106,20 @@ void Stream::hold_until_drained(Counted& object) {
 
 [[gnu::flatten]] bool Stream::reap(Effort effort) noexcept {
   if (idle() || reaping_.exchange(true, std::memory_order_acquire)) return false;
-  bool retired = false;
+  const std::uint64_t before = passed();
   if (lock_to_reap(effort)) {
     Work* const first = head_;
     Work* const last = tail_;
     mutex_.unlock();
-    Work* const ended = first != nullptr && process_running() ? find_ended(*first, *last, effort) : nullptr;
-    retired = ended != nullptr && lock_to_reap(effort);
-    if (retired) retire_and_unlock(*first, *ended);
+    if (first != nullptr) {
+      if (effort != Effort::glance) {
+        retire_in_turn(*first, *last, effort);
+      } else if (has_ended(*last, Effort::glance)) {
+        retire(batch_from(*first, *last), *last, Effort::glance);
+      }
+    }
   }
+  const bool retired = passed() != before;
   reaping_.store(false, std::memory_order_release);
   return retired;
 }
@@ -125,35 +131,41 @@ bool Stream::lock_to_reap(Effort effort) noexcept {
   return true;
 }
 
-// A failed scope's work has no event: it has ended when a later event has, or the whole stream.
-Work* Stream::find_ended(Work& first, Work& last, Effort effort) noexcept {
-  if (const cudaError_t error = ensure_context(device_); error != cudaSuccess) {
-    return has_ended(error) ? &last : nullptr;
+inline Stream::Batch Stream::batch_from(Work& first, const Work& last) noexcept {
+  Batch batch{&first, 1};
+  while (batch.end != &last && batch.end->silent()) batch = {batch.end->next, batch.count + 1};
+  return batch;
+}
+
+[[gnu::noinline, gnu::flatten]] void Stream::retire_in_turn(Work& first, Work& last, Effort effort) noexcept {
+  Batch batch = batch_from(first, last);
+  // One query may spare a call for each batch.
+  if (batch.end != &last && has_ended(last, Effort::glance)) {
+    retire(batch, last, effort);
+    return;
   }
+  while (true) {
+    // A failed scope's work has no event: it has ended when a later event has, or the whole stream.
+    Work* end = batch.end;
+    while (end != &last && !end->recorded) end = batch_from(*end->next, last).end;
+    if (end == &last) break;
+    Work& next = *end->next;
+    if (!has_ended(*end, effort) || !retire(batch, *end, effort)) return;
+    batch = batch_from(next, last);
+  }
+  if (has_ended(last, effort)) retire(batch, last, effort);
+}
+
+bool Stream::has_ended(const Work& work, Effort effort) noexcept {
+  if (!process_running()) return false;
+  if (const cudaError_t error = ensure_context(device_); error != cudaSuccess) return has_failed(error);
   const RelaxedCapture relaxed;
-  if (has_ended(last.recorded ? cudaEventQuery(last.event.get()) : cudaStreamQuery(handle_))) return &last;
-  return effort != Effort::glance ? search(first, last, effort) : nullptr;
-}
-
-[[gnu::noinline]] Work* Stream::search(Work& first, Work& last, Effort effort) noexcept {
-  Work* ended = nullptr;
-  for (Work* work = &first; process_running(); work = work->next) {
-    if (work->recorded && (work == &last || !work->silent())) {
-      if (effort == Effort::block) return has_ended(cudaEventSynchronize(work->event.get())) ? work : nullptr;
-      if (work == &last || !has_ended(cudaEventQuery(work->event.get()))) break;
-      ended = work;
-    }
-    if (work == &last) break;
-  }
-  return ended;
-}
-
-bool Stream::has_ended(cudaError_t answer) noexcept {
-  if (answer == cudaSuccess || answer == cudaErrorNotReady) {
-    erring_ = false;
-    return answer == cudaSuccess;
-  }
-  return has_failed(answer);
+  const cudaError_t answer = !work.recorded            ? cudaStreamQuery(handle_)
+                             : effort == Effort::block ? cudaEventSynchronize(work.event.get())
+                                                       : cudaEventQuery(work.event.get());
+  if (answer != cudaSuccess && answer != cudaErrorNotReady) return has_failed(answer);
+  erring_ = false;
+  return answer == cudaSuccess;
 }
 
 [[gnu::noinline]] bool Stream::has_failed(cudaError_t answer) noexcept {
@@ -165,30 +177,30 @@ bool Stream::has_ended(cudaError_t answer) noexcept {
     const Deadline now = std::chrono::steady_clock::now();
     if (!std::exchange(erring_, true)) erring_since_ = now;
     if (now - erring_since_ < patience) return false;
-    pool_.health().lose_track();
+    health_.lose_track();
   }
-  pool_.health().fail(error);
+  health_.fail(error);
   return true;
 }
 
-void Stream::retire_and_unlock(Work& first, Work& last) noexcept {
+bool Stream::retire(Batch batch, Work& last, Effort effort) noexcept {
+  if (!lock_to_reap(effort)) return false;
   const std::uint64_t position = last.position;
   if (&last == tail_) tail_ = nullptr;
   head_ = tail_ != nullptr ? last.next : nullptr;
-  last.next = nullptr;
   passed_.store(position, std::memory_order_release);
   mutex_.unlock();
-  const std::exception_ptr fault = pool_.health().fault();
+  const std::exception_ptr fault = health_.fault();
   const Retiring retiring;
-  for (Work* work = &first; work != nullptr;) {
-    std::size_t count = 1;
-    for (; work != &last && work->silent(); work = work->next) ++count;
-    Work* const next = work->next;
-    work->holds.release_all();
-    work->finish(fault, count);
-    work = next;
+  while (true) {
+    Work* const next = batch.end != &last ? batch.end->next : nullptr;
+    batch.end->holds.release_all();
+    batch.end->finish(fault, batch.count);
+    if (next == nullptr) break;
+    batch = batch_from(*next, last);
   }
   retired_.store(position, std::memory_order_release);
+  return true;
 }
 
 bool Stream::unlist_if_quiet(std::uint64_t position) noexcept {

@@ -25,7 +25,7 @@ class alignas(64) Stream final : public Counted {
   enum class Effort : std::uint8_t {
     glance,  ///< One query: has everything ended?
     poll,    ///< Find what has ended.
-    block,   ///< Sleep until something has.
+    block,   ///< Sleep until each piece that is queued now has, and finish it then.
   };
 
   /// The watcher's notes, under its lock.
@@ -109,6 +109,12 @@ class alignas(64) Stream final : public Counted {
   unsigned long long cuda_id = 0;  ///< Of a foreign stream.
 
  private:
+  /// One piece of work, and the silent ones just before it.
+  struct Batch {
+    Work* end;
+    std::size_t count;
+  };
+
   ~Stream() override = default;
   void unreferenced() noexcept override { delete this; }
 
@@ -132,15 +138,17 @@ class alignas(64) Stream final : public Counted {
   void call_watcher() noexcept;
   Mark fence(Work& work) noexcept;
   void make_wait(cudaStream_t waiter, const Mark& mark);
-  Work* find_ended(Work& first, Work& last, Effort effort) noexcept;
-  Work* search(Work& first, Work& last, Effort effort) noexcept;
-  bool has_ended(cudaError_t answer) noexcept;
+  static Batch batch_from(Work& first, const Work& last) noexcept;
+  void retire_in_turn(Work& first, Work& last, Effort effort) noexcept;
+  bool has_ended(const Work& work, Effort effort) noexcept;
   bool has_failed(cudaError_t answer) noexcept;
   bool lock_to_reap(Effort effort) noexcept;
-  void retire_and_unlock(Work& first, Work& last) noexcept;
+  /// Finishes `batch`, which is the oldest, and all after it up to `last`. False if the lock was busy.
+  bool retire(Batch batch, Work& last, Effort effort) noexcept;
 
   StreamPool& pool_;
   EventPool& events_;
+  Health& health_;
   const std::atomic<std::uint64_t>& clock_;
   std::shared_ptr<Watcher> watcher_;  // Shared, so that a future may hurry while its runtime goes away.
   int device_;

@@ -104,7 +104,7 @@ Ref<Ticket> Engine::submit(void* input, bool wait) {
   return ticket;
 }
 
-void Engine::free_places(std::size_t count, Lock& lock) noexcept {
+[[gnu::flatten]] void Engine::free_places(std::size_t count, Lock& lock) noexcept {
   admitted_ -= count;
   lock.unlock();
   if (count == 1) {

@@ -14,7 +14,7 @@ constexpr std::size_t head_start = std::size_t{1} << 62;
 // Stands at the head of the woken steps while no thread is running the lane.
 Step* asleep() noexcept { return reinterpret_cast<Step*>(alignof(Step)); }
 
-thread_local constinit const Engine* running = nullptr;
+[[gnu::tls_model("initial-exec")]] thread_local constinit const Engine* running = nullptr;
 
 }  // namespace
 

@@ -41,7 +41,7 @@ inline Slot& Step::unset_output(PortId port) const {
 inline void Step::release() noexcept {
   if (has_acquired_) [[unlikely]] {
     has_acquired_ = false;
-    if (node_->acquired->destroy != nullptr) node_->acquired->destroy(acquired_);
+    node_->acquired->destroy(acquired_);
   }
   for (Slot* slot : counted_) slot->release();
 }
@@ -76,6 +76,7 @@ inline void Step::release() noexcept {
 
 void Step::begin_produce() {
   if (observed_) scope_.observe({&origin(), lane_->frame(), synchronizing_ ? Part::produce : Part::whole});
+  quiet = counted_.empty() && !has_acquired_;
   if (kept_stream_ != nullptr) scope_.resume_on(*kept_stream_);
 }
 
@@ -95,7 +96,8 @@ bool Step::acquire(CudaSection& section) noexcept {
   std::exception_ptr error = caught([&] {
     AcquireContext context{scope_, *this};
     producer_->run_acquire(context, acquired_);
-    has_acquired_ = true;
+    has_acquired_ = node_->acquired->destroy != nullptr;
+    quiet = false;
     kept_stream_ = scope_.share_stream();
     phase_ = Phase::acquiring;
     scope_.commit(false);

@@ -104,7 +104,7 @@ class Step final : public Work {
   bool synchronizing_;
   bool observed_;
   bool simple_;  // None of the above, and not stateful.
-  bool has_acquired_ = false;
+  bool has_acquired_ = false;  // And it needs destroying.
   bool has_readers_ = false;
   std::size_t predecessors_ = 0;
   std::size_t waiting_ = 0;

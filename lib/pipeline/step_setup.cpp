@@ -70,7 +70,7 @@ void Step::connect(const Wiring& wiring, std::size_t index, std::deque<Step>& st
       if (reader != index) earlier_readers_.emplace_back(slot, &steps[reader]);
     }
   }
-  quiet = counted_.empty() && !synchronizing_;
+  quiet = counted_.empty();
 }
 
 }  // namespace sluice::detail

@@ -174,7 +174,7 @@ class Scope {
   [[gnu::always_inline]] void begin_on(Stream& stream) {
     if (!work_.event.is_from(stream.events())) {
       try {
-        work_.event.reset();
+        work_.event.drop();
         stream.events().lend(work_.event);
       } catch (...) {
         stream.claim.close();

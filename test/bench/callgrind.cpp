@@ -37,6 +37,20 @@ double instructions_in(const std::string& dump) {
   throw std::runtime_error{"callgrind left no total in " + dump};
 }
 
+// callgrind_annotate takes a call that began before the dump for the caller's own cost, so leave those out.
+void save_profile(const std::string& dump, const std::filesystem::path& profile) {
+  std::ifstream in{dump};
+  std::ofstream out{profile};
+  for (std::string line; std::getline(in, line);) {
+    if (line.starts_with("calls=0 ")) {
+      std::getline(in, line);
+    } else {
+      out << line << '\n';
+    }
+  }
+  if (!out.flush()) throw std::runtime_error{"cannot write " + profile.string()};
+}
+
 }  // namespace
 
 void run_under_callgrind(const Selection& cases) {
@@ -54,6 +68,7 @@ std::vector<double> count_instructions(const Selection& cases, const std::filesy
                                    "--tool=callgrind",
                                    "--quiet",
                                    "--fair-sched=yes",
+                                   "--compress-pos=no",
                                    "--dump-before=sluice_bench_mark",
                                    "--callgrind-out-file=" + stem,
                                    this_program(),
@@ -74,9 +89,7 @@ std::vector<double> count_instructions(const Selection& cases, const std::filesy
     instructions.push_back(next_workload());
     if (one->baseline) instructions.back() -= next_workload();
   }
-  if (!profile.empty()) {
-    std::filesystem::copy_file(dump(3), profile, std::filesystem::copy_options::overwrite_existing);
-  }
+  if (!profile.empty()) save_profile(dump(3), profile);
   return instructions;
 }
 

@@ -43,12 +43,17 @@ std::vector<Case> list_cases() {
     add({"chain_" + std::to_string(length), frames({.length = length}), "chain"});
   }
   add({"chain_64_lanes", frames({.lanes = 64}), "chain"});
+  const auto add_threads = [&](const std::string& name, Setup setup) {
+    setup.lanes = 4;
+    add({name + "_4_lanes", frames(setup)});
+    setup.threads = 2;
+    add({name + "_2_threads", frames(setup), name + "_4_lanes"});
+  };
   for (const auto& [name, shape] : {shapes[0], shapes[1]}) {
-    add({name + "_4_lanes", frames({.shape = shape, .lanes = 4}), name});
-    add({name + "_2_threads", frames({.shape = shape, .lanes = 4, .threads = 2}), name + "_4_lanes"});
+    add_threads(name, {.shape = shape});
+    add_threads(name + "_backlog", {.shape = shape, .backlog = 256});
+    add_threads(name + "_160", {.shape = shape, .length = 160});
   }
-  add({"chain_160_2_threads", frames({.shape = Shape::chain, .length = 160, .lanes = 4, .threads = 2}),
-       "chain_160"});
 
   for (const auto& [name, shape] : shapes)
     add({name + "_by_hand", [which = shape] { return by_hand(which); }, name});

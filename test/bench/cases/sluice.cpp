@@ -15,11 +15,11 @@ std::unique_ptr<sluice::Runtime> make_runtime(std::size_t threads) {
 
 class Frames final : public Workload {
  public:
-  Frames(std::unique_ptr<sluice::Runtime> runtime, Wired wired, std::size_t lanes)
+  Frames(std::unique_ptr<sluice::Runtime> runtime, Wired wired, const Setup& setup)
       : Workload{wired.producers},
         runtime_{std::move(runtime)},
         check_{std::move(wired.check)},
-        pipeline_{*runtime_, std::move(wired.graph), {.lanes = lanes}} {}
+        pipeline_{*runtime_, std::move(wired.graph), {.lanes = setup.lanes, .backlog = setup.backlog}} {}
 
   void run(std::size_t rounds) override {
     const Value end = submitted_ + rounds;
@@ -65,13 +65,13 @@ class Enqueues final : public Workload {
 }  // namespace
 
 std::unique_ptr<Workload> pipeline(const Setup& setup) {
-  return std::make_unique<Frames>(make_runtime(setup.threads), wire(setup.shape, setup.length), setup.lanes);
+  return std::make_unique<Frames>(make_runtime(setup.threads), wire(setup.shape, setup.length), setup);
 }
 
 std::unique_ptr<Workload> chain_with_errand(const std::function<Errand(sluice::Runtime&)>& prepare) {
   auto runtime = make_runtime(0);
   Wired wired = wire_chain(prepare(*runtime));
-  return std::make_unique<Frames>(std::move(runtime), std::move(wired), 1);
+  return std::make_unique<Frames>(std::move(runtime), std::move(wired), Setup{});
 }
 
 std::unique_ptr<Workload> enqueue_chain() { return std::make_unique<Enqueues>(); }

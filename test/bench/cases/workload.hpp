@@ -51,6 +51,7 @@ struct Setup {
   std::size_t lanes = 1;
   /// Of the runtime's own pool; 0 means the inline executor.
   std::size_t threads = 1;
+  std::size_t backlog = 4;
 };
 
 using Errand = std::function<void(sluice::Context&)>;
