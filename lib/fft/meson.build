@@ -1,5 +1,5 @@
 # Meson 1.0 leaves a generated object out of a library's static twin unless it comes with a dependency.
-fft_device_code = declare_dependency(sources: cuda.process('scale.cu', extra_args: sluice_cuda_args))
+fft_device_code = declare_dependency(sources: cuda.process('kernels.cu', extra_args: sluice_cuda_args))
 
 sluice_fft_lib = library(
   'sluice-fft',

@@ -13,6 +13,7 @@
 #include <sluice/device/device_guard.hpp>
 
 #include "geometry.hpp"
+#include "kernels.hpp"
 
 namespace sluice::fft {
 namespace {
@@ -69,6 +70,7 @@ Plan::Plan(RuntimeLink runtime, Context& ctx, const FftShape& shape)
       result = try_planning(geometry, work_bytes);
     }
     check(result, "planning", shape, ctx);
+    sluice::check(load_kernels(shape), "loading the FFT's kernels");
     work_area_ = ctx.allocate<std::byte>(work_bytes);
     if (work_bytes > 0) check(cufftSetWorkArea(handle(), work_area_.data()), "cufftSetWorkArea", shape, ctx);
   } catch (...) {

@@ -1,14 +1,16 @@
 // The typed transforms: what is checked before one is queued, and what is queued around it.
 #include <cmath>
 #include <cstdint>
+#include <optional>
 
 #include <fmt/core.h>
 
+#include <sluice/device/device_guard.hpp>
 #include <sluice/fft/fft_plan_pool.hpp>
 
 #include "geometry.hpp"
+#include "kernels.hpp"
 #include "plan.hpp"
-#include "scale.hpp"
 
 namespace sluice {
 namespace fft {
@@ -100,7 +102,8 @@ detail::Storage FftPlanPool::run_packed(Context& ctx, Job job, FftType type, con
                 fmt::format("it takes {} elements, but the input has {}", geometry.input.size, input.size));
   }
   Buffer<std::byte> bytes = ctx.allocate<std::byte>(geometry.output.bytes());
-  const fft::Operand output{detail::storage_of(bytes), geometry.output.size, shape.precision, geometry.output.real};
+  const fft::Operand output{detail::storage_of(bytes), geometry.output.size, shape.precision,
+                            geometry.output.real};
   run(ctx, job, shape, input, &output, options.norm);
   return std::move(detail::storage_of(bytes));
 }
@@ -124,7 +127,7 @@ void FftPlanPool::run(Context& ctx, Job job, const FftShape& shape, const fft::O
   fft::check_room(shape, input, geometry.input, "input");
   fft::check_room(shape, target, geometry.output, "output");
   if (!geometry.output.disjoint()) fft::refuse(shape, "the output's transforms overlap");
-  if (fft::destroys_input(shape) && !geometry.input.disjoint()) {
+  if ((fft::destroys_input(shape) || shape.type == FftType::c2r) && !geometry.input.disjoint()) {
     fft::refuse(shape, "the input's transforms overlap, and cuFFT overwrites them");
   }
 
@@ -132,11 +135,17 @@ void FftPlanPool::run(Context& ctx, Job job, const FftShape& shape, const fft::O
   ctx.use(source);
   ctx.use(fft::Bytes{detail::Storage{target.storage}});
   const FftLease plan = lease(ctx, shape);
+  // The user's code, or a scope that is open inside this one, may have moved the thread to another device.
+  std::optional<DeviceGuard> guard;
+  int current = 0;
+  check(cudaGetDevice(&current), "cudaGetDevice");
+  if (current != ctx.device()) guard.emplace(ctx.device());
   // The scope keeps the copy.
   void* const from =
       fft::destroys_input(shape) && job != Job::consume ? ctx.copy(source).data() : input.storage.data();
   void* const to = target.storage.data();
   const int direction = forward ? CUFFT_FORWARD : CUFFT_INVERSE;
+  if (shape.type == FftType::c2r) fft::make_hermitian(ctx.stream(), from, geometry, shape.precision);
   fft::check(fft::execute(plan.handle(), shape, from, to, direction), "executing", shape, ctx);
   if (const double factor = fft::factor_for(norm, forward, geometry.points); factor != 1) {
     fft::scale(ctx.stream(), to, geometry.output, shape.precision, factor);

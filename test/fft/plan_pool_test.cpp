@@ -229,6 +229,18 @@ TEST_CASE_METHOD(Plans, "A plan in flight survives trimming and the end of its p
   CHECK(alive() == 0);
 }
 
+TEST_CASE("After warming up, a first transform waits for no held stream to load its kernels") {
+  NEEDS_SIMULATOR();
+  Plans plans;
+  const FftShape real{.extents = length, .type = sluice::FftType::c2r, .in_place = true};
+  plans.pool->warm_up(real);
+  auto data = plans.runtime.enqueue([&](Context& ctx) { return ctx.zeros<float2>(real.input_size()); });
+  Hold hold{plans.second.handle()};
+  sluice_sim::set_hidden_synchronization();
+  plans.runtime.enqueue([&](Context& ctx) { plans.pool->inverse(ctx, real, ctx.take(data)); }).get();
+  CHECK_FALSE(hold.timed_out());
+}
+
 TEST_CASE("Neither eviction nor dropping the pool waits for the device") {
   NEEDS_SIMULATOR();
   Plans plans{{.max_idle_plans = 1}};

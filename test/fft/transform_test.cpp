@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 #include <limits>
@@ -6,6 +7,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 
+#include <sluice/device/device_guard.hpp>
 #include <sluice_sim/control.hpp>
 
 #include "fft/support.hpp"
@@ -171,6 +173,42 @@ TEST_CASE_METHOD(Transforms, "An inverse real FFT leaves its input intact unless
   });
   REQUIRE(consumed.get().size() == 9);
   CHECK(std::equal(kept.get().begin(), kept.get().end(), consumed.get().begin()));
+}
+
+TEST_CASE_METHOD(Transforms, "An inverse real FFT ignores what no real signal has, as NumPy does") {
+  for (const sluice::FftExtents extents : {sluice::FftExtents{1, 8192}, {3, 5}, {4, 6}}) {
+    const std::int64_t rows = extents[0];
+    const std::int64_t length = extents[1];
+    const std::int64_t bins = (length / 2) + 1;
+    // The spectrum of a constant 1, and in the edge columns of row 1 a part that its mirror image cancels.
+    std::vector<Complex> spectrum(static_cast<std::size_t>(rows * bins));
+    spectrum[0] = {static_cast<double>(rows * length), 100};
+    for (const std::int64_t column : {std::int64_t{0}, length % 2 == 0 ? bins - 1 : 0}) {
+      spectrum[static_cast<std::size_t>((1 % rows * bins) + column)] += Complex{7, 9};
+      spectrum[static_cast<std::size_t>(((rows - 1) * bins) + column)] += Complex{-7, 9};
+    }
+    const auto signal = runtime.enqueue([&](Context& ctx) {
+      return ctx.download(plans.inverse_real(ctx, ctx.upload(spectrum), {.extents = extents}));
+    });
+    CAPTURE(rows, length);
+    CHECK(std::ranges::all_of(signal.get(), [](double value) { return std::abs(value - 1) < 1e-9; }));
+  }
+}
+
+TEST_CASE("A transform runs on its scope's device, whichever is current") {
+  int count = 0;
+  if (cudaGetDeviceCount(&count) != cudaSuccess || count < 2) SKIP("needs two devices");
+  sluice::Runtime runtime{{.devices = {0, 1}}};
+  sluice::FftPlanPool plans{runtime};
+  const auto mean = runtime.enqueue([&](Context& ctx) {
+    const auto ones = ctx.upload(std::vector<Complex>(4, 1));
+    const auto signal = [&] {
+      const sluice::DeviceGuard elsewhere{1};
+      return plans.inverse(ctx, ones);
+    }();
+    return ctx.download(signal);
+  });
+  CHECK(std::abs(mean.get()[0] - 1.0) < 1e-12);
 }
 
 TEST_CASE_METHOD(Transforms, "Impossible shapes are refused before anything is allocated") {

@@ -3,9 +3,11 @@
 
 #include <algorithm>
 #include <array>
+#include <complex>
 #include <cstring>
 #include <functional>
 #include <numeric>
+#include <span>
 
 #include <fftw3.h>
 
@@ -98,6 +100,25 @@ struct Execution {
   }
 };
 
+/// FFTW ignores the part of a half spectrum that is not Hermitian. cuFFT's result is undefined, and at some
+/// sizes is off by about as much, so here that part is turned into one that counts.
+void leak_asymmetry(const Execution& execution, std::span<std::complex<double>> bins) {
+  const auto [planes, rows, columns] = execution.input.extents;
+  const std::vector original(bins.begin(), bins.end());
+  for (std::uint64_t line = 0; line < bins.size() / columns; ++line) {
+    const std::uint64_t row = line % rows;
+    const std::uint64_t plane = line / rows % planes;
+    const std::uint64_t mirror =
+        line - row - plane * rows + (rows - row) % rows + (planes - plane) % planes * rows;
+    for (const std::uint64_t column : {std::uint64_t{0}, columns - 1}) {
+      if (column != 0 && execution.output.extents[2] % 2 != 0) continue;
+      const std::complex<double> bin = original[line * columns + column];
+      const std::complex<double> odd = (bin - std::conj(original[mirror * columns + column])) / 2.0;
+      bins[line * columns + column] = bin + std::complex{odd.imag(), -odd.real()};
+    }
+  }
+}
+
 /// FFTW's planner is not thread-safe, but only the device thread comes here.
 void transform_dense(const Execution& execution, std::vector<double>& from, std::vector<double>& to) {
   const Transform& transform = *execution.transform;
@@ -117,6 +138,7 @@ void transform_dense(const Execution& execution, std::vector<double>& from, std:
   if (transform.real_input()) {
     plan = fftw_plan_guru64_dft_r2c(rank, axes.data(), 1, &batch, from.data(), complex_to, FFTW_ESTIMATE);
   } else if (transform.real_output()) {
+    leak_asymmetry(execution, {reinterpret_cast<std::complex<double>*>(from.data()), from.size() / 2});
     plan = fftw_plan_guru64_dft_c2r(rank, axes.data(), 1, &batch, complex_from, to.data(), FFTW_ESTIMATE);
   } else {
     plan = fftw_plan_guru64_dft(rank, axes.data(), 1, &batch, complex_from, complex_to, execution.direction,
