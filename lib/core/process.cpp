@@ -7,11 +7,26 @@
 
 #include <sluice/core/process.hpp>
 
+#include "core/futex.hpp"
 #include "core/raise.hpp"
 
 namespace sluice {
 namespace detail {
 namespace {
+
+constinit std::atomic<bool> in_use{false};
+constinit std::atomic<std::uint32_t> delays{0};
+thread_local constinit std::uint32_t own_delays = 0;
+constinit std::atomic<pid_t> delayed_process{0};
+
+void begin_exit() noexcept {
+  if (!in_use) return;
+  note_exit();
+  // A forked child has the count, but not the threads.
+  for (std::uint32_t count = delays; count > own_delays && delayed_process == getpid(); count = delays) {
+    futex_wait(delays, count);
+  }
+}
 
 // exit() destroys the calling thread's thread-locals first. An exit handler alone would come too late for
 // a global Runtime, whose destructor is registered after the handler and so runs before it.
@@ -20,12 +35,18 @@ struct ExitTrap {
   ExitTrap(const ExitTrap&) = delete;
   ExitTrap& operator=(const ExitTrap&) = delete;
   ~ExitTrap() {
-    if (armed) note_exit();
+    if (armed) begin_exit();
   }
   bool armed = false;
 };
 
 thread_local ExitTrap exit_trap;
+
+// For a program whose main thread never calls us. The other trap, made later, springs sooner.
+[[gnu::constructor]] void trap_main_thread() {
+  thread_local ExitTrap trap;
+  trap.armed = gettid() == getpid();
+}
 
 }  // namespace
 
@@ -43,15 +64,35 @@ void require_cuda_allowed() {
 }
 
 void watch_process() {
+  in_use = true;
   [[maybe_unused]] static const bool watching =
       pthread_atfork(nullptr, nullptr, [] { process_state = ProcessState::forked; }) == 0 &&
-      std::atexit(note_exit) == 0;
+      std::atexit(begin_exit) == 0;
   if (gettid() == getpid()) exit_trap.armed = true;
 }
 
 void note_exit() noexcept {
   auto running = ProcessState::running;
   process_state.compare_exchange_strong(running, ProcessState::exiting);
+}
+
+ExitDelay::ExitDelay() {
+  in_use = true;
+  pid_t none = 0;
+  delayed_process.compare_exchange_strong(none, getpid());
+  ++delays;
+  if (process_state == ProcessState::exiting) {
+    --delays;
+    futex_wake_all(delays);
+    require_cuda_allowed();
+  }
+  ++own_delays;
+}
+
+ExitDelay::~ExitDelay() {
+  --own_delays;
+  --delays;
+  futex_wake_all(delays);
 }
 
 ExitSentry::ExitSentry() noexcept { exit_trap.armed = true; }

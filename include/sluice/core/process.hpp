@@ -8,4 +8,18 @@ namespace sluice {
 /// that finds it false must leak: no CUDA call, no lock and no join. Never blocks; any thread may call.
 [[nodiscard]] SLUICE_API bool cuda_allowed() noexcept;
 
+namespace detail {
+
+/// Keeps the process's exit handlers from running until the end of the block, for a long call into a library
+/// whose globals they would destroy. Throws if the process is already exiting.
+class SLUICE_API ExitDelay {
+ public:
+  ExitDelay();
+  ~ExitDelay();
+  ExitDelay(const ExitDelay&) = delete;
+  ExitDelay& operator=(const ExitDelay&) = delete;
+};
+
+}  // namespace detail
+
 }  // namespace sluice

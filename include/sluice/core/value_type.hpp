@@ -13,7 +13,7 @@ namespace sluice::detail {
 struct ValueType {
   std::size_t size;
   std::size_t alignment;
-  const std::type_info* info;  ///< Of Named<T>.
+  const std::type_info* info;             ///< Of Named<T>.
   void (*destroy)(void* value) noexcept;  ///< Null if there is nothing to do.
   void (*move)(void* to, void* from);     ///< Null unless asked for through movable_type.
 };
