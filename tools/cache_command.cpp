@@ -2,11 +2,13 @@
 #include <charconv>
 #include <chrono>
 #include <cmath>
+#include <cstdint>
 #include <optional>
 
 #include <fmt/chrono.h>
 #include <fmt/format.h>
 
+#include <sluice/core/error.hpp>
 #include <sluice/jit/directory_store.hpp>
 #include <sluice/jit/kernel_code.hpp>
 
@@ -37,10 +39,12 @@ std::string count_of(std::uintmax_t count, std::string_view one, std::string_vie
   return fmt::format("{} {}", count, count == 1 ? one : many);
 }
 
+enum class Condition : std::uint8_t { sound, unreadable, damaged };
+
 struct Examined {
   DirectoryStore::Entry entry;
   std::string description;
-  bool damaged = false;
+  Condition condition = Condition::sound;
 };
 
 // Read-only, so that looking at an entry does not count as using it.
@@ -53,9 +57,13 @@ std::vector<Examined> examine(const fs::path& folder) {
       if (!bytes) continue;
       const KernelCode code = KernelCode::from_entry(entry.key, *bytes);
       result.push_back(
-          {entry, one_line(fmt::format("{:<11}  {}  {}", code.target, code.compiler, code.name)), false});
+          {entry, one_line(fmt::format("{:<11}  {}  {}", code.target, code.compiler, code.name))});
     } catch (const std::runtime_error& error) {
-      result.push_back({entry, "damaged: " + one_line(error.what()), true});
+      // What this user or this release cannot read may serve another well.
+      const auto* const verdict = dynamic_cast<const Error*>(&error);
+      const bool damaged = verdict != nullptr && verdict->kind() == ErrorKind::invalid_argument;
+      result.push_back({entry, (damaged ? "damaged: " : "unreadable: ") + one_line(error.what()),
+                        damaged ? Condition::damaged : Condition::unreadable});
     }
   }
   return result;
@@ -64,7 +72,7 @@ std::vector<Examined> examine(const fs::path& folder) {
 int list(const fs::path& folder) {
   const std::vector<Examined> all = examine(folder);
   std::uintmax_t bytes = 0;
-  for (const auto& [entry, description, damaged] : all) {
+  for (const auto& [entry, description, condition] : all) {
     const auto used = std::chrono::system_clock::to_time_t(std::chrono::file_clock::to_sys(entry.last_used));
     fmt::print("{:.16}  {:%F %H:%M}Z  {:>9}  {}\n", entry.key, fmt::gmtime(used), entry.bytes, description);
     bytes += entry.bytes;
@@ -77,10 +85,9 @@ int list(const fs::path& folder) {
 int verify(const fs::path& folder) {
   const std::vector<Examined> all = examine(folder);
   std::size_t bad = 0;
-  for (const auto& [entry, description, damaged] : all) {
-    if (!damaged) continue;
-    fmt::print("{}  {}\n", entry.key, description);
-    ++bad;
+  for (const auto& [entry, description, condition] : all) {
+    if (condition != Condition::sound) fmt::print("{}  {}\n", entry.key, description);
+    if (condition == Condition::damaged) ++bad;
   }
   fmt::print("{} checked, {} damaged{}\n", count_of(all.size(), "entry", "entries"), bad,
              bad > 0 ? "; sluice cache prune removes them" : "");
@@ -89,8 +96,8 @@ int verify(const fs::path& folder) {
 
 DirectoryStore::Removed prune(DirectoryStore& store, std::uintmax_t max_bytes) {
   DirectoryStore::Removed bad;
-  for (const auto& [entry, description, damaged] : examine(store.folder())) {
-    if (!damaged) continue;
+  for (const auto& [entry, description, condition] : examine(store.folder())) {
+    if (condition != Condition::damaged) continue;
     store.remove(entry.key);
     ++bad.files;
     bad.bytes += entry.bytes;

@@ -53,11 +53,14 @@ std::string_view checked_body(std::string_view bytes) {
   if (bytes.size() < head_size + checksum_size) reject("is cut short");
   const std::string_view covered = bytes.substr(0, bytes.size() - checksum_size);
   std::string_view rest = covered.substr(magic.size());
+  const bool sound = jit::as_text(jit::sha256(covered)) == bytes.substr(covered.size());
   if (const std::uint64_t version = read_number(rest); version != format_version) {
-    reject(fmt::format("has format version {}, and this release reads version {}", version, format_version));
+    detail::raise(sound ? ErrorKind::invalid_use : ErrorKind::invalid_argument,
+                  "the entry has format version {}, and this release reads version {}", version,
+                  format_version);
   }
   if (read_number(rest) > rest.size()) reject("is cut short");
-  if (jit::as_text(jit::sha256(covered)) != bytes.substr(covered.size())) reject("fails its checksum");
+  if (!sound) reject("fails its checksum");
   return rest;
 }
 

@@ -39,12 +39,24 @@ bool is_one_of(std::string_view word, std::initializer_list<std::string_view> na
   return std::ranges::find(names, word.substr(0, word.find_first_of("= "))) != names.end();
 }
 
+// NVRTC overlooks blanks around a flag, so one that we did not would get past the key.
+std::vector<std::string> trimmed(std::span<const std::string> words) {
+  constexpr std::string_view blanks = " \t\n\v\f\r";
+  std::vector<std::string> result;
+  for (std::string word : words) {
+    if (word.find('\0') != std::string::npos) refuse(word.substr(0, word.find('\0')), "holds a NUL byte");
+    word.erase(0, word.find_first_not_of(blanks));
+    word.erase(word.find_last_not_of(blanks) + 1);
+    result.push_back(std::move(word));
+  }
+  return result;
+}
+
 }  // namespace
 
-Flags parse_flags(std::span<const std::string> words, bool line_info) {
-  for (const std::string& word : words) {
-    if (word.find('\0') != std::string::npos) refuse(word.substr(0, word.find('\0')), "holds a NUL byte");
-  }
+Flags parse_flags(std::span<const std::string> given, bool line_info) {
+  const std::vector<std::string> all = trimmed(given);
+  std::span<const std::string> words = all;
   Flags flags;
   bool debug = false;
   while (!words.empty()) {

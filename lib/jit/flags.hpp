@@ -21,6 +21,6 @@ struct Flags {
 };
 
 /// Throws Error for an option with no value, and for those that turn on precompiled headers.
-Flags parse_flags(std::span<const std::string> words, bool line_info);
+Flags parse_flags(std::span<const std::string> given, bool line_info);
 
 }  // namespace sluice::jit

@@ -1,6 +1,7 @@
 #include "toolkit.hpp"
 
 #include <algorithm>
+#include <cstdint>
 #include <cstdlib>
 #include <cstring>
 #include <span>
@@ -38,18 +39,22 @@ std::string_view find_build_id(std::string_view notes) {
   return {};
 }
 
+// The process may have loaded several NVRTCs. Ours is the one that holds the text that it gives us.
+int match_our_nvrtc(dl_phdr_info* library, std::size_t /*size*/, void* result) {
+  const auto text = reinterpret_cast<std::uintptr_t>(nvrtcGetErrorString(NVRTC_SUCCESS));
+  for (const auto& segment : std::span{library->dlpi_phdr, library->dlpi_phnum}) {
+    if (segment.p_type == PT_LOAD && text - (library->dlpi_addr + segment.p_vaddr) < segment.p_memsz) {
+      *static_cast<dl_phdr_info*>(result) = *library;
+      return 1;
+    }
+  }
+  return 0;
+}
+
 // Reads the mapped image and not the file, which an upgrade may have replaced since it was loaded.
 LoadedLibrary find_nvrtc() {
   dl_phdr_info found{};
-  dl_iterate_phdr(
-      [](dl_phdr_info* library, std::size_t, void* result) {
-        const std::string_view path = library->dlpi_name;
-        const std::string_view name = path.substr(path.rfind('/') + 1);
-        if (!name.starts_with("libnvrtc") || name.starts_with("libnvrtc-builtins")) return 0;
-        *static_cast<dl_phdr_info*>(result) = *library;
-        return 1;
-      },
-      &found);
+  dl_iterate_phdr(match_our_nvrtc, &found);
   if (found.dlpi_name == nullptr) return {};
   LoadedLibrary library{.path = found.dlpi_name, .build_id = {}};
   for (const auto& segment : std::span{found.dlpi_phdr, found.dlpi_phnum}) {

@@ -166,6 +166,17 @@ TEST_CASE_METHOD(Project, "headers in memory and pre-included headers are part o
   }
 }
 
+TEST_CASE_METHOD(Project, "blanks around a flag do not hide its folder from the key") {
+  const sluice::SourceOptions options{.flags = {" -I" + (root / "first").string() + "\n"},
+                                      .line_info = false};
+  for (const int value : {1, 2}) {
+    define("first/value.h", value);
+    const KernelSource padded{"#include <value.h>\n" + answer_kernel("VALUE"), options};
+    CHECK(stores(compiler.compile(padded, "sm_90"), value));
+  }
+  CHECK_THROWS_WITH(KernelSource("", {.flags = {"\t-pch"}}), ContainsSubstring("precompiled headers"));
+}
+
 TEST_CASE_METHOD(Project, "moving a project keeps its hits") {
   write_source("#include <value.h>\n#include \"beside.h\"");
   define("second/value.h", 1);

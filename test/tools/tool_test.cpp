@@ -10,6 +10,7 @@
 #include <nvrtc.h>
 #include <unistd.h>
 
+#include "jit/sha256.hpp"
 #include "jit/support.hpp"
 
 namespace jit_test {
@@ -184,6 +185,21 @@ TEST_CASE_METHOD(Tool, "cache lists, verifies, prunes and clears its own files o
              StartsWith("removed 1 file,"));
   CHECK_THAT(run({"cache", "clear", "--cache", "cache"}).out, StartsWith("removed 1 file,"));
   CHECK(files_in(cache) == std::vector{notes});
+}
+
+TEST_CASE_METHOD(Tool, "a later release's entry is named, but neither called damaged nor pruned") {
+  REQUIRE(compile().status == 0);
+  const fs::path entry = files_in(cache).front();
+  std::string bytes = read_file(entry);
+  bytes.resize(bytes.size() - sizeof(sluice::jit::Digest));
+  bytes[8] = 2;
+  bytes += sluice::jit::as_text(sluice::jit::sha256(bytes));
+  write_file(entry, bytes);
+  const Outcome verdict = run({"cache", "verify"});
+  CHECK(verdict.status == 0);
+  CHECK_THAT(verdict.out, ContainsSubstring("unreadable: the entry has format version 2"));
+  CHECK(run({"cache", "prune"}).out == "removed 0 files, 0 bytes\n");
+  CHECK(read_file(entry) == bytes);
 }
 
 TEST_CASE_METHOD(Tool, "a file's name cannot add a line or a terminal command to the output") {

@@ -34,7 +34,8 @@ struct SLUICE_API KernelCode {
   /// The driver's name for a kernel. Throws Error, listing the kernels, unless exactly one has that name.
   [[nodiscard]] const std::string& lowered_name(std::string_view kernel) const;
 
-  /// Reads the bytes that a store holds under `key`. Throws Error saying what is wrong with them.
+  /// Reads the bytes that a store holds under `key`. Throws Error saying what is wrong with them: its kind is
+  /// `invalid_argument` for damage, and `invalid_use` for a sound entry of a later release.
   static KernelCode from_entry(std::string_view key, std::string_view bytes);
 };
 
