@@ -106,7 +106,7 @@ class alignas(64) Stream final : public Counted {
   StreamClaim claim;
   Watch watch;
   std::atomic<std::uint64_t> last_used{0};  ///< On the pool's clock.
-  unsigned long long cuda_id = 0;  ///< Of a foreign stream.
+  unsigned long long cuda_id = 0;           ///< Of a foreign stream.
 
  private:
   /// One piece of work, and the silent ones just before it.

@@ -103,7 +103,7 @@ class Step final : public Work {
   Phase phase_ = Phase::idle;
   bool synchronizing_;
   bool observed_;
-  bool simple_;  // None of the above, and not stateful.
+  bool simple_;                // None of the above, and not stateful.
   bool has_acquired_ = false;  // And it needs destroying.
   bool has_readers_ = false;
   std::size_t predecessors_ = 0;

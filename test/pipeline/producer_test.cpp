@@ -302,6 +302,38 @@ TEST_CASE("a producer with a fixed stream has it in every frame, and alone") {
   CHECK(streams.size() == 1);
 }
 
+TEST_CASE("an output whose move throws is not set, and may be put again") {
+  struct Brittle {
+    explicit Brittle(int number) : value{number} {}
+    // NOLINTNEXTLINE(performance-noexcept-move-constructor): that it throws is the point
+    Brittle(Brittle&& other) : value{other.value} {
+      if (value < 0) throw std::runtime_error{"it broke"};
+    }
+    int value;
+  };
+  class Retry final : public sluice::GlobalProducer {
+   public:
+    explicit Retry(sluice::Ports& ports)
+        : in_{ports.consumes<int>("value")}, out_{ports.produces<Brittle>("brittle")} {}
+
+   private:
+    void produce(ProduceContext& ctx) const override {
+      const int value = ctx.get(in_);
+      if (message_of([&] { ctx.put(out_, Brittle{value}); }) == "it broke") ctx.put(out_, Brittle{0});
+    }
+
+    In<int> in_;
+    sluice::Out<Brittle> out_;
+  };
+  Runtime runtime;
+  IntGraph graph;
+  graph.add<Retry>("retry");
+  const auto result = graph.output<Brittle>("brittle");
+  IntPipeline pipeline{runtime, std::move(graph)};
+  CHECK(pipeline.submit(5).get().get(result).value == 5);
+  CHECK(pipeline.submit(-5).get().get(result).value == 0);
+}
+
 TEST_CASE("a port of another producer is refused") {
   Runtime runtime;
   std::optional<In<int>> stolen;

@@ -35,6 +35,12 @@ TEST_CASE("a scope runs on the caller's stream, which its consumers wait for but
   CHECK(value_of(runtime, consumer) == 2);
 }
 
+TEST_CASE("a product may be a handle, whose type is a pointer to an incomplete one") {
+  Runtime runtime;
+  const OwnStream own;
+  CHECK(runtime.enqueue({.stream = own.get()}, [](Context& ctx) { return ctx.stream(); }).get() == own.get());
+}
+
 TEST_CASE("a new stream with a dead one's handle value gets no shortcut") {
   NEEDS_SIMULATOR();
   sluice_sim::set_reuse();

@@ -151,6 +151,29 @@ TEST_CASE("after a fault one error names it, nothing goes back to a pool, and la
   CHECK(reports.text().empty());
 }
 
+TEST_CASE(
+    "an error in the watcher that never passes fails the work, and what it may still use is never freed") {
+  NEEDS_SIMULATOR();
+  const Reports reports;
+  std::atomic<bool> freed{false};
+  void* memory = nullptr;
+  REQUIRE(cudaMalloc(&memory, bytes) == cudaSuccess);
+  const OwnStream stream;
+  {
+    Runtime runtime;
+    for (const char* call : {"cudaEventQuery", "cudaEventSynchronize"}) {
+      sluice_sim::fail({.call = call, .times = 1'000'000'000});
+    }
+    const auto lost = runtime.enqueue({.stream = stream.get()}, [&](Context& ctx) {
+      const Ints mine = ctx.adopt(static_cast<int*>(memory), length, [&](int*) { freed = true; });
+    });
+    CHECK(kind_of(lost.status()) == ErrorKind::cuda);
+    CHECK(make(runtime, 1).status().failed());
+  }
+  CHECK_FALSE(freed);
+  CHECK(cudaFree(memory) == cudaSuccess);
+}
+
 TEST_CASE("a passing error in the watcher fails no future") {
   NEEDS_SIMULATOR();
   Runtime runtime;
