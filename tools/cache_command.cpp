@@ -96,7 +96,7 @@ int verify(const fs::path& folder) {
 
 DirectoryStore::Removed prune(DirectoryStore& store, std::uintmax_t max_bytes) {
   DirectoryStore::Removed bad;
-  for (const auto& [entry, description, condition] : examine(store.folder())) {
+  for (const auto& [entry, description, condition] : examine(store.path())) {
     if (condition != Condition::damaged) continue;
     store.remove(entry.key);
     ++bad.files;

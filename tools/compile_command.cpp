@@ -21,7 +21,7 @@ struct Request {
   fs::path output;
   std::vector<std::string> architectures;
   SourceOptions source;
-  CacheOptions cache;
+  KernelCacheOptions cache;
 };
 
 Request read_request(std::span<char*> words) {

@@ -71,7 +71,7 @@ bool run(const Options& options) {
   };
 
   pipeline.run(source, sink);
-  report.finish(runtime.pools(), cache.stats());
+  report.finish(runtime.pool_stats(), cache.stats());
   if (options.profile) std::fputs(('\n' + runtime.summary()).c_str(), options.csv ? stderr : stdout);
   if (options.plot) plot.save(*options.plot);
   return report.failures() == 0;

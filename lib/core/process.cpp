@@ -14,18 +14,12 @@ namespace sluice {
 namespace detail {
 namespace {
 
-constinit std::atomic<bool> in_use{false};
 constinit std::atomic<std::uint32_t> delays{0};
 thread_local constinit std::uint32_t own_delays = 0;
-constinit std::atomic<pid_t> delayed_process{0};
 
 void begin_exit() noexcept {
-  if (!in_use) return;
   note_exit();
-  // A forked child has the count, but not the threads.
-  for (std::uint32_t count = delays; count > own_delays && delayed_process == getpid(); count = delays) {
-    futex_wait(delays, count);
-  }
+  for (std::uint32_t count = delays; count > own_delays; count = delays) futex_wait(delays, count);
 }
 
 // exit() destroys the calling thread's thread-locals first. An exit handler alone would come too late for
@@ -64,7 +58,6 @@ void require_cuda_allowed() {
 }
 
 void watch_process() {
-  in_use = true;
   [[maybe_unused]] static const bool watching =
       pthread_atfork(nullptr, nullptr, [] { process_state = ProcessState::forked; }) == 0 &&
       std::atexit(begin_exit) == 0;
@@ -77,9 +70,8 @@ void note_exit() noexcept {
 }
 
 ExitDelay::ExitDelay() {
-  in_use = true;
-  pid_t none = 0;
-  delayed_process.compare_exchange_strong(none, getpid());
+  // A forked child gets the count, but not the other threads.
+  [[maybe_unused]] static const int watching = pthread_atfork(nullptr, nullptr, [] { delays = own_delays; });
   ++delays;
   if (process_state == ProcessState::exiting) {
     --delays;

@@ -70,7 +70,13 @@ Plan::Plan(RuntimeLink runtime, Context& ctx, const FftShape& shape)
       result = try_planning(geometry, work_bytes);
     }
     check(result, "planning", shape, ctx);
-    sluice::check(load_kernels(shape), "loading the FFT's kernels");
+    cudaError_t loaded = load_kernels(shape);
+    if (loaded == cudaErrorMemoryAllocation) {
+      static_cast<void>(cudaGetLastError());
+      runtime_.reclaim(device_, geometry.output.bytes());
+      loaded = load_kernels(shape);
+    }
+    sluice::check(loaded, "loading the FFT's kernels");
     work_area_ = ctx.allocate<std::byte>(work_bytes);
     if (work_bytes > 0) check(cufftSetWorkArea(handle(), work_area_.data()), "cufftSetWorkArea", shape, ctx);
   } catch (...) {

@@ -21,7 +21,7 @@ FftLease::~FftLease() {
   if (use_ != nullptr) use_->end_lease();
 }
 
-FftPlanPool::FftPlanPool(Runtime& runtime, const FftPoolOptions& options)
+FftPlanPool::FftPlanPool(Runtime& runtime, const FftPlanPoolOptions& options)
     : rack_{std::make_shared<fft::PlanRack>(RuntimeLink{runtime}, options)} {
   rack_->runtime().attach(rack_);
 }

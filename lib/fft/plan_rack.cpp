@@ -6,7 +6,7 @@
 
 namespace sluice::fft {
 
-PlanRack::PlanRack(RuntimeLink runtime, const FftPoolOptions& options)
+PlanRack::PlanRack(RuntimeLink runtime, const FftPlanPoolOptions& options)
     : runtime_{std::move(runtime)}, options_{options} {}
 
 PlanRack::~PlanRack() { free_spare_uses(); }

@@ -61,7 +61,7 @@ class PlanUse final : public Counted {
 /// held during a CUDA or cuFFT call.
 class PlanRack final : public Resource, public std::enable_shared_from_this<PlanRack>, private Task {
  public:
-  PlanRack(RuntimeLink runtime, const FftPoolOptions& options);
+  PlanRack(RuntimeLink runtime, const FftPlanPoolOptions& options);
   ~PlanRack() override;
 
   [[nodiscard]] const RuntimeLink& runtime() const noexcept { return runtime_; }
@@ -100,7 +100,7 @@ class PlanRack final : public Resource, public std::enable_shared_from_this<Plan
   void free_spare_uses() noexcept;
 
   const RuntimeLink runtime_;
-  const FftPoolOptions options_;
+  const FftPlanPoolOptions options_;
 
   mutable sluice::detail::Mutex mutex_;
   std::array<Shelf, 1U << shelf_bits> shelves_;

@@ -45,7 +45,7 @@ class Request final : public Task {
 
 class KernelCache::State final : public Resource {
  public:
-  State(const RuntimeLink& runtime, CacheOptions options)
+  State(const RuntimeLink& runtime, KernelCacheOptions options)
       : runtime_{runtime}, programs_{std::move(options), [runtime](const CompileResult& program) {
                                        return Module::make(runtime, program);
                                      }} {
@@ -72,7 +72,7 @@ class KernelCache::State final : public Resource {
   }
 
   [[nodiscard]] const RuntimeLink& runtime() const noexcept { return runtime_; }
-  [[nodiscard]] CacheStats stats() const { return programs_.stats(); }
+  [[nodiscard]] KernelCacheStats stats() const { return programs_.stats(); }
 
   void collect(std::vector<PoolStats>& stats) const override { stats.push_back(programs_.pool_stats()); }
   void trim() override { unload_now(programs_.trim()); }
@@ -127,7 +127,7 @@ class KernelCache::State final : public Resource {
   std::vector<Device> devices_;  ///< By id.
 };
 
-KernelCache::KernelCache(Runtime& runtime, CacheOptions options) {
+KernelCache::KernelCache(Runtime& runtime, KernelCacheOptions options) {
   const RuntimeLink link{runtime};
   link.require_usable();
   state_ = std::make_shared<State>(link, std::move(options));
@@ -159,6 +159,6 @@ void KernelCache::trim() {
   if (cuda_allowed()) state_->trim();
 }
 
-CacheStats KernelCache::stats() const { return state_->stats(); }
+KernelCacheStats KernelCache::stats() const { return state_->stats(); }
 
 }  // namespace sluice

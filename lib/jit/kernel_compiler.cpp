@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <sluice/core/process.hpp>
 #include <sluice/jit/kernel_compiler.hpp>
 
 #include "program_cache.hpp"
@@ -10,10 +11,14 @@
 
 namespace sluice {
 
-KernelCompiler::KernelCompiler(CacheOptions options)
+KernelCompiler::KernelCompiler(KernelCacheOptions options)
     : programs_{std::make_unique<jit::ProgramCache>(std::move(options))} {}
 
-KernelCompiler::~KernelCompiler() = default;
+KernelCompiler::~KernelCompiler() {
+  // During exit, another thread may still be on its way out of `compile`.
+  if (!cuda_allowed()) [[maybe_unused]]
+    const auto* const leaked = programs_.release();
+}
 
 CompileResult KernelCompiler::compile(const KernelSource& source, std::string_view architecture) {
   const jit::Snapshot& snapshot = jit::Snapshot::of(source);
@@ -21,7 +26,7 @@ CompileResult KernelCompiler::compile(const KernelSource& source, std::string_vi
   return programs_->get(snapshot, jit::supported_target(wanted, "the target")).result;
 }
 
-CacheStats KernelCompiler::stats() const { return programs_->stats(); }
+KernelCacheStats KernelCompiler::stats() const { return programs_->stats(); }
 
 std::string KernelCompiler::describe() {
   const jit::Toolkit& toolkit = jit::toolkit();

@@ -10,7 +10,6 @@
 #include <fmt/format.h>
 #include <nvrtc.h>
 
-#include <sluice/core/process.hpp>
 #include <sluice/jit/compile_error.hpp>
 
 #include "core/raise.hpp"
@@ -125,7 +124,6 @@ std::vector<std::string> options_for(const Snapshot& source, Target target, bool
 }
 
 KernelCode run(const Snapshot& source, Target target, bool search_disk) {
-  const detail::ExitDelay delay;
   NvrtcProgram program{source};
   const nvrtcResult result = program.compile(source.names, options_for(source, target, search_disk));
   KernelCode code;

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include <sluice/core/process.hpp>
+
 #include "core/raise.hpp"
 #include "entry.hpp"
 #include "nvrtc_compile.hpp"
@@ -23,7 +25,7 @@ std::string store_key(const Snapshot& source, Target target, const Toolkit& comp
 ProgramBuilder::ProgramBuilder(std::vector<std::shared_ptr<KernelStore>> stores)
     : stores_{std::move(stores)} {
   for (const auto& store : stores_) {
-    if (!store) detail::raise(ErrorKind::invalid_argument, "CacheOptions::stores holds a null pointer");
+    if (!store) detail::raise(ErrorKind::invalid_argument, "KernelCacheOptions::stores holds a null pointer");
   }
 }
 
@@ -44,7 +46,7 @@ CompileResult ProgramBuilder::rebuild(const Snapshot& source, Target target, std
   return compile_and_save(source, target, std::move(reason));
 }
 
-void ProgramBuilder::add_counts(CacheStats& stats) const {
+void ProgramBuilder::add_counts(KernelCacheStats& stats) const {
   stats.store_hits += store_hits_;
   stats.compiles += compiles_;
   stats.uncached += uncached_;
@@ -66,6 +68,7 @@ std::optional<KernelCode> ProgramBuilder::load(const std::string& key, std::stri
 }
 
 CompileResult ProgramBuilder::compile_and_save(const Snapshot& source, Target target, std::string reason) {
+  const detail::ExitDelay delay;
   ++compiles_;
   Compiled compiled = compile(source, target);
   if (compiled.uncached_reason.empty()) {

@@ -30,7 +30,7 @@ class ProgramBuilder {
   /// The same, but passes over the stores, whose entry is known to be bad for `reason`.
   CompileResult rebuild(const Snapshot& source, Target target, std::string reason);
 
-  void add_counts(CacheStats& stats) const;
+  void add_counts(KernelCacheStats& stats) const;
 
  private:
   std::optional<KernelCode> load(const std::string& key, std::string& reason);

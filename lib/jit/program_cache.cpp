@@ -16,7 +16,7 @@ bool is_cacheable(const Program& program) { return !program.result.code->key.emp
 // Each function that forgets programs declares the list that receives them before it takes the lock, so that
 // they are destroyed after it is released.
 
-ProgramCache::ProgramCache(CacheOptions options, ModuleMaker make_module)
+ProgramCache::ProgramCache(KernelCacheOptions options, ModuleMaker make_module)
     : builder_{std::move(options.stores)},
       make_module_{std::move(make_module)},
       max_programs_{options.max_programs},
@@ -123,16 +123,16 @@ std::vector<Ref<Counted>> ProgramCache::give_up_modules(bool closing) {
   return modules;
 }
 
-CacheStats ProgramCache::stats() const {
+KernelCacheStats ProgramCache::stats() const {
   const std::scoped_lock lock{mutex_};
-  CacheStats stats{
+  KernelCacheStats stats{
       .memory_hits = memory_hits_, .evictions = evictions_, .programs = slots_.size(), .bytes = bytes_};
   builder_.add_counts(stats);
   return stats;
 }
 
 PoolStats ProgramCache::pool_stats() const {
-  const CacheStats counts = stats();
+  const KernelCacheStats counts = stats();
   PoolStats stats{
       .name = "kernels", .hits = counts.memory_hits + counts.store_hits, .misses = counts.compiles};
   const std::scoped_lock lock{mutex_};

@@ -40,7 +40,7 @@ class ProgramCache {
     std::string reason;
   };
 
-  explicit ProgramCache(CacheOptions options, ModuleMaker make_module = {});
+  explicit ProgramCache(KernelCacheOptions options, ModuleMaker make_module = {});
 
   /// Blocks while the program is being built, here or on another thread.
   Program get(const Snapshot& source, Target target, const Rejection* rejection = nullptr);
@@ -63,7 +63,7 @@ class ProgramCache {
   /// The same for every program; none is kept from now on.
   std::vector<Ref<Counted>> close();
 
-  [[nodiscard]] CacheStats stats() const;
+  [[nodiscard]] KernelCacheStats stats() const;
   [[nodiscard]] PoolStats pool_stats() const;
 
  private:

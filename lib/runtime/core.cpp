@@ -146,7 +146,7 @@ void Core::close() {
   if (error) std::rethrow_exception(error);
 }
 
-std::vector<PoolStats> Core::pools() {
+std::vector<PoolStats> Core::pool_stats() {
   const auto upper = attached();
   std::vector<PoolStats> stats;
   for (const Resource* resource : own_resources_) resource->collect(stats);

@@ -64,7 +64,7 @@ class Core {
   void trim();
   void close();
 
-  [[nodiscard]] std::vector<PoolStats> pools();
+  [[nodiscard]] std::vector<PoolStats> pool_stats();
   [[nodiscard]] std::vector<HeldMemory> held_memory() const;
 
  private:

@@ -77,7 +77,7 @@ std::vector<HeldMemory> Runtime::close() {
   return held_memory();
 }
 
-std::vector<PoolStats> Runtime::pools() const { return core_->pools(); }
+std::vector<PoolStats> Runtime::pool_stats() const { return core_->pool_stats(); }
 
 std::vector<HeldMemory> Runtime::held_memory() const { return core_->held_memory(); }
 

@@ -150,10 +150,10 @@ TEST_CASE("warming up only grows the pools, and trimming empties them") {
   runtime.warm_up_buffers(sluice::Space::host, bytes, 4);
   const std::vector products{make(runtime, 1), make(runtime, 2), make(runtime, 3), make(runtime, 4)};
   sluice::when_all(products).get();
-  for (const sluice::PoolStats& pool : runtime.pools()) CHECK(pool.misses == 4);
+  for (const sluice::PoolStats& pool : runtime.pool_stats()) CHECK(pool.misses == 4);
   runtime.drain();
   runtime.trim();
-  for (const sluice::PoolStats& pool : runtime.pools()) CHECK(pool.idle == 0);
+  for (const sluice::PoolStats& pool : runtime.pool_stats()) CHECK(pool.idle == 0);
   CHECK(runtime.pool("streams").in_use == 0);
   CHECK(value_of(runtime, products[2]) == 3);
 }

@@ -32,7 +32,7 @@ bool is_spectrum_of(const sluice::Future<Numbers>& future, double level) {
 }
 
 struct Plans {
-  explicit Plans(const sluice::FftPoolOptions& options = {}) : pool{std::in_place, runtime, options} {
+  explicit Plans(const sluice::FftPlanPoolOptions& options = {}) : pool{std::in_place, runtime, options} {
     runtime.warm_up(4);
     runtime.warm_up_buffers(sluice::Space::device, length * sizeof(Complex), 12);
     runtime.warm_up_buffers(sluice::Space::host, length * sizeof(Complex), 8);
@@ -263,7 +263,7 @@ TEST_CASE("Neither eviction nor dropping the pool waits for the device") {
 TEST_CASE_METHOD(Plans, "The runtime's counters, trim and close reach the pool") {
   pool->warm_up(shape, 3);
   pool->warm_up(shape, 2);
-  const auto all = runtime.pools();
+  const auto all = runtime.pool_stats();
   const auto ours = std::ranges::find(all, "FFT plans", &sluice::PoolStats::name);
   REQUIRE(ours != all.end());
   CHECK(ours->idle == 3);

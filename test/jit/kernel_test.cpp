@@ -225,7 +225,7 @@ TEST_CASE_METHOD(Bench, "the runtime counts, trims and closes the cache, and a k
   get(KernelSource{answer_kernel("1")});
   Kernel kept = get(source);
   const auto stats = [&] {
-    const std::vector<sluice::PoolStats> pools = runtime.pools();
+    const std::vector<sluice::PoolStats> pools = runtime.pool_stats();
     const auto found = std::ranges::find(pools, "kernels", &sluice::PoolStats::name);
     REQUIRE(found != pools.end());
     return std::pair{found->in_use, found->idle};

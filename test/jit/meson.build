@@ -30,7 +30,12 @@ test_jit = executable('test-jit', files('driver_test.cpp', 'kernel_test.cpp'), d
 device_tests += {'name': 'jit', 'program': test_jit}
 device_tests += {
   'name': 'jit-lifetime',
-  'program': executable('test-jit-lifetime', 'lifetime_program.cpp', dependencies: jit_device_support),
+  'program': executable(
+    'test-jit-lifetime',
+    'lifetime_program.cpp',
+    dependencies: [jit_device_support, dependency('dl')],
+    export_dynamic: true,
+  ),
   'once': true,
 }
 if with_simulator

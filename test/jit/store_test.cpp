@@ -42,7 +42,8 @@ struct Cache {
     return result.code->image == right->image && result.code->lowered_name("answer") == "_Z6answerPi";
   }
   // Whether two compiles work, with one warning that names the place and the remedy.
-  [[nodiscard]] bool works_with_one_warning(sluice::CacheOptions options, const std::string& place) const {
+  [[nodiscard]] bool works_with_one_warning(sluice::KernelCacheOptions options,
+                                            const std::string& place) const {
     const Warnings warnings;
     KernelCompiler compiler{std::move(options)};
     const bool right_code = is_right(compiler.compile(source, "sm_90"));

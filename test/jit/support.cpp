@@ -64,11 +64,11 @@ std::string answer_kernel(std::string_view value) {
   return "__global__ void answer(int* out) { *out = " + std::string{value} + "; }\n";
 }
 
-sluice::CacheOptions stored_in(const fs::path& folder) {
+sluice::KernelCacheOptions stored_in(const fs::path& folder) {
   return {.stores = {std::make_shared<sluice::DirectoryStore>(folder)}};
 }
 
-sluice::CompileResult compile_with(sluice::CacheOptions options, const sluice::KernelSource& source) {
+sluice::CompileResult compile_with(sluice::KernelCacheOptions options, const sluice::KernelSource& source) {
   return sluice::KernelCompiler{std::move(options)}.compile(source, "sm_90");
 }
 

@@ -40,9 +40,9 @@ std::vector<fs::path> files_in(const fs::path& folder);
 
 /// A kernel `answer(int*)` that stores `value`, which may be any expression.
 std::string answer_kernel(std::string_view value);
-sluice::CacheOptions stored_in(const fs::path& folder);
+sluice::KernelCacheOptions stored_in(const fs::path& folder);
 /// Compiles for sm_90 with an empty memory, as a new process would.
-sluice::CompileResult compile_with(sluice::CacheOptions options, const sluice::KernelSource& source);
+sluice::CompileResult compile_with(sluice::KernelCacheOptions options, const sluice::KernelSource& source);
 
 /// Runs `body` in a forked process, whose status is 0 if it returns true. It must not use Catch2 or CUDA.
 pid_t start_child(const std::function<bool()>& body);

@@ -14,7 +14,7 @@ namespace {
 using namespace std::chrono_literals;
 
 sluice::ProducerStats stats_of(const sluice::Runtime& runtime, const std::string& name) {
-  const auto all = runtime.producers();
+  const auto all = runtime.producer_stats();
   const auto found = std::ranges::find(all, name, &sluice::ProducerStats::name);
   REQUIRE(found != all.end());
   return *found;
@@ -88,7 +88,7 @@ TEST_CASE("a runtime that observes nothing counts and times nothing") {
   runtime.drain();
   CHECK(sluice_sim::calls("cudaEventRecord") == 1);
   CHECK(sluice_sim::calls("cudaStreamSynchronize") == 0);
-  CHECK(runtime.producers().empty());
+  CHECK(runtime.producer_stats().empty());
   CHECK(runtime.summary().starts_with("pool "));
 }
 

@@ -167,7 +167,7 @@ TEST_CASE("a child forked after first use gets a clear error and exits, and the 
     Future<Ints> product = make(*runtime, 1);
     // This thread is inside one pool's lock or another for most of the time.
     const std::jthread busy{[&](const std::stop_token& stop) {
-      while (!stop.stop_requested()) static_cast<void>(runtime->pools());
+      while (!stop.stop_requested()) static_cast<void>(runtime->pool_stats());
     }};
     for (int i = 0; i < 10; ++i) {
       const auto frame = pipeline->submit(i);

@@ -67,7 +67,8 @@ bool same(const sluice::HostBuffer<int>& actual, const Values& expected) {
 
 Workshop::Workshop(const sluice::RuntimeOptions& options, bool cramped)
     : runtime{std::make_unique<sluice::Runtime>(options)},
-      plans{*runtime, cramped ? sluice::FftPoolOptions{.max_idle_plans = 0} : sluice::FftPoolOptions{}},
+      plans{*runtime,
+            cramped ? sluice::FftPlanPoolOptions{.max_idle_plans = 0} : sluice::FftPlanPoolOptions{}},
       kernels{*runtime},
       table{*runtime, "table", make_table} {}
 

@@ -52,7 +52,7 @@ Runtime::Runtime(sluice::RuntimeOptions options) : sluice::Runtime{std::move(opt
 }
 
 sluice::PoolStats Runtime::pool(const std::string& name) const {
-  for (sluice::PoolStats& stats : pools()) {
+  for (sluice::PoolStats& stats : pool_stats()) {
     if (stats.name == name) return stats;
   }
   throw std::runtime_error{"no pool is named " + name};

@@ -98,7 +98,8 @@ void Report::advance() {
   complain(fmt::format("{} of {} signals done", done_, inputs_.signals.size()));
 }
 
-void Report::finish(const std::vector<sluice::PoolStats>& pools, const sluice::CacheStats& kernels) const {
+void Report::finish(const std::vector<sluice::PoolStats>& pools,
+                    const sluice::KernelCacheStats& kernels) const {
   const auto made_and_reused = [&](std::string_view name) {
     sluice::PoolStats sum;
     for (const sluice::PoolStats& pool : pools) {

@@ -24,7 +24,7 @@ class Report {
   void add(const SignalSource& signal, std::span<const Match> matches);
   void add_failure(const SignalSource& signal, std::string_view why);
   /// Prints the summary: after a table, or to standard error beside CSV.
-  void finish(const std::vector<sluice::PoolStats>& pools, const sluice::CacheStats& kernels) const;
+  void finish(const std::vector<sluice::PoolStats>& pools, const sluice::KernelCacheStats& kernels) const;
 
   [[nodiscard]] std::size_t failures() const noexcept { return failures_; }
 

@@ -47,13 +47,14 @@ class SLUICE_API ThreadPool final : public Executor {
  public:
   /// `threads` run at once; 0 means one for each processor.
   explicit ThreadPool(std::size_t threads = 0);
-  /// Runs what is still queued and joins the threads. One of its own tasks may destroy it.
+  /// Runs what is still queued and joins the threads. One of its own tasks may destroy it. During
+  /// exit or in a forked child, it leaks instead.
   ~ThreadPool() override;
 
   void post(Task& task) noexcept override;
 
   /// Blocks until no task is queued or running, but for the caller's own and those waiting for a future.
-  /// Any thread may call.
+  /// Any thread may call, but it throws where Status::wait does.
   void drain();
 
  private:

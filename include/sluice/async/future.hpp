@@ -64,9 +64,12 @@ class Future : public detail::FutureBase {
   Future() = default;
   /// For the library.
   explicit Future(FutureBase base) noexcept : FutureBase{std::move(base)} {}
+  template <class Other>
+    requires(!std::is_same_v<Other, T>)
+  explicit Future(const Future<Other>&) = delete;
 
   /// The value, or null while the work is pending; for Future<void>, whether it is ready. Never blocks.
-  /// Rethrows a failure.
+  /// Rethrows a failure, and throws if a scope has taken the product.
   [[nodiscard]] auto poll() const& {
     if constexpr (std::is_void_v<T>) {
       return poll_value() != nullptr;
@@ -81,7 +84,8 @@ class Future : public detail::FutureBase {
   = delete;
 
   /// Waits, then gives a const reference or rethrows the failure. The reference is good while this future
-  /// lives: a temporary's, only until the end of the expression.
+  /// lives: a temporary's, only until the end of the expression. It also throws where `poll` or
+  /// Status::wait would.
   decltype(auto) get() const {
     if constexpr (std::is_void_v<T>) {
       static_cast<void>(wait_value());

@@ -19,6 +19,7 @@ class Promise {
 
   /// Builds the value from `args`. If that throws, the promise is still unresolved.
   template <class... Args>
+    requires(std::is_void_v<T> ? sizeof...(Args) == 0 : std::is_constructible_v<T, Args...>)
   void set_value(Args&&... args) {
     resolver_.emplace<T>([&] {
       if constexpr (!std::is_void_v<T>) return T(std::forward<Args>(args)...);

@@ -20,7 +20,7 @@ class PlanRack;
 }  // namespace fft
 
 /// Past either bound, over all shapes and devices, the least recently used idle plans are destroyed.
-struct FftPoolOptions {
+struct FftPlanPoolOptions {
   std::size_t max_idle_plans = 128;
   /// Of work areas. A plan that alone needs more still works, but is not kept.
   std::size_t max_idle_bytes = std::size_t{1} << 30;
@@ -42,7 +42,7 @@ struct FftOptions {
 /// invalid or a buffer does not fit it: in size, element type, alignment or device.
 class SLUICE_API FftPlanPool {
  public:
-  explicit FftPlanPool(Runtime& runtime, const FftPoolOptions& options = {});
+  explicit FftPlanPool(Runtime& runtime, const FftPlanPoolOptions& options = {});
   ~FftPlanPool();
   FftPlanPool(const FftPlanPool&) = delete;
   FftPlanPool& operator=(const FftPlanPool&) = delete;
@@ -111,7 +111,7 @@ class SLUICE_API FftPlanPool {
   void warm_up(const FftShape& shape, std::size_t count = 1);
   /// Destroys the idle plans, and gives their work areas back to the runtime. Blocks.
   void trim();
-  /// `misses` counts the plans made. Runtime::pools shows the same.
+  /// `misses` counts the plans made. Runtime::pool_stats shows the same.
   [[nodiscard]] PoolStats stats() const;
 
  private:

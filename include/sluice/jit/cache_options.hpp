@@ -11,7 +11,7 @@
 namespace sluice {
 
 /// How a KernelCache or a KernelCompiler keeps what it compiles.
-struct CacheOptions {
+struct KernelCacheOptions {
   /// Asked in order; a new entry is offered to each. Leave it empty to keep nothing between runs. The first
   /// failure to save goes to the error handler, and later ones are only counted.
   std::vector<std::shared_ptr<KernelStore>> stores{std::make_shared<DirectoryStore>()};
@@ -22,7 +22,7 @@ struct CacheOptions {
 };
 
 /// What a KernelCache or a KernelCompiler has done since it was made, and what it holds now.
-struct CacheStats {
+struct KernelCacheStats {
   std::uint64_t memory_hits = 0;
   std::uint64_t store_hits = 0;
   std::uint64_t compiles = 0;      ///< Failed and uncached ones included.

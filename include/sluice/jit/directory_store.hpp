@@ -46,7 +46,7 @@ class SLUICE_API DirectoryStore final : public KernelStore {
   std::optional<std::string> load(std::string_view key) override;
   void save(std::string_view key, std::string_view bytes) override;
 
-  [[nodiscard]] const std::filesystem::path& folder() const noexcept { return folder_; }
+  [[nodiscard]] const std::filesystem::path& path() const noexcept { return folder_; }
 
   /// The most recently used first. A missing folder has none.
   [[nodiscard]] std::vector<Entry> entries() const;

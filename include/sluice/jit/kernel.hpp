@@ -61,7 +61,7 @@ class SLUICE_API Kernel {
   /// Why that request had to compile; empty if it did not. Lives as long as the handle, as does `code()`.
   [[nodiscard]] std::string_view reason() const;
   [[nodiscard]] const KernelCode& code() const;
-  /// For queries such as occupancy. A launch made through it does not keep the module loaded.
+  /// For queries such as occupancy, while a Kernel lives. A launch made through it keeps nothing loaded.
   [[nodiscard]] cudaKernel_t handle() const;
 
   [[nodiscard]] bool valid() const noexcept { return static_cast<bool>(module_); }

@@ -19,7 +19,7 @@ class Runtime;
 class SLUICE_API KernelCache {
  public:
   /// Throws if the runtime is closed.
-  explicit KernelCache(Runtime& runtime, CacheOptions options = {});
+  explicit KernelCache(Runtime& runtime, KernelCacheOptions options = {});
   /// Waits for the requests of `get_async` that are still running.
   ~KernelCache();
   KernelCache(const KernelCache&) = delete;
@@ -43,7 +43,7 @@ class SLUICE_API KernelCache {
   /// Unloads the programs that no Kernel or queued launch holds, which may block. The stores keep theirs.
   void trim();
 
-  [[nodiscard]] CacheStats stats() const;
+  [[nodiscard]] KernelCacheStats stats() const;
 
  private:
   class State;

@@ -19,7 +19,7 @@ class ProgramCache;
 /// KernelCache, so it can fill a store ahead of time. Any thread may call it.
 class SLUICE_API KernelCompiler {
  public:
-  explicit KernelCompiler(CacheOptions options = {});
+  explicit KernelCompiler(KernelCacheOptions options = {});
   ~KernelCompiler();
   KernelCompiler(const KernelCompiler&) = delete;
   KernelCompiler& operator=(const KernelCompiler&) = delete;
@@ -30,7 +30,7 @@ class SLUICE_API KernelCompiler {
   /// fault.
   CompileResult compile(const KernelSource& source, std::string_view architecture);
 
-  [[nodiscard]] CacheStats stats() const;
+  [[nodiscard]] KernelCacheStats stats() const;
 
   /// Lines that describe the loaded NVRTC: its version, build, architectures and headers.
   static std::string describe();

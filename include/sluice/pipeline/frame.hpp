@@ -20,12 +20,10 @@ struct FrameEntry {
 /// Names one of a graph's outputs in its frames. A plain value, from Graph::output.
 template <class T>
 class Output {
- public:
-  /// For the library.
-  explicit Output(std::uint32_t id) noexcept : id_{id} {}
-
- private:
   friend class Frame;
+  friend class Graph;
+
+  explicit Output(std::uint32_t id) noexcept : id_{id} {}
 
   std::uint32_t id_;
 };

@@ -48,7 +48,7 @@ class SLUICE_API PipelineBase {
   void drain();
 
   /// Fails, as cancelled, every frame that still has a producer to run; those producers are skipped. Never
-  /// waits. Frames submitted afterwards run as usual.
+  /// waits. Frames submitted afterwards run as usual. Throws in a forked child and during exit.
   void cancel();
 
  protected:
@@ -78,10 +78,10 @@ class Pipeline : public detail::PipelineBase {
 
   /// Adds a frame, and blocks while the pipeline is full. The future fails with the frame's first error as
   /// soon as its producers have run, or is ready when all their work has ended. Throws if the runtime is
-  /// closed or has faulted.
+  /// closed or has faulted, or if one of its own producers or the completion watcher would have to wait.
   Future<Frame> submit(Input input) { return push(std::addressof(input), true); }
 
-  /// Never blocks. If the pipeline is full, it gives nothing and does not move from `input`.
+  /// As `submit`, but if the pipeline is full it gives nothing, and does not move from `input`.
   [[nodiscard]] std::optional<Future<Frame>> try_submit(Input&& input) {
     Future<Frame> frame = push(std::addressof(input), false);
     return frame.valid() ? std::optional{std::move(frame)} : std::nullopt;

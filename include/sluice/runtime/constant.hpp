@@ -34,11 +34,12 @@ class Constant : private detail::ConstantBase {
  public:
   /// `make` runs in a scope of its own on each device that first asks, while other askers wait for it to
   /// return. It must give the same value each time. If it fails, the asker fails and the next one tries
-  /// again.
+  /// again. It is kept, so what it refers to must last as long as any copy of the Constant.
   Constant(Runtime& runtime, std::string_view name, std::function<T(Context&)> make)
       : ConstantBase{runtime, name, erase(std::move(make))} {}
 
-  /// The device's copy, made now if need be. What goes wrong in the making goes into the future.
+  /// The device's copy, made now if need be: `make` then runs on this thread, or another's is waited for.
+  /// What goes wrong in it goes into the future. Throws if the runtime is closed or has faulted.
   [[nodiscard]] Future<T> on_device(int device) const { return Future<T>{copy_on(device)}; }
 
   /// Scopes that read it from now on get the new value; those that already have keep the old one until their

@@ -38,8 +38,11 @@ class Handoff : private detail::HandoffBase {
   [[nodiscard]] Handoff(Runtime& runtime, Future<T> product, cudaStream_t stream)
       : HandoffBase{runtime, std::move(product), stream} {}
 
-  const T& operator*() const noexcept { return *operator->(); }
-  const T* operator->() const noexcept { return static_cast<const T*>(value()); }
+  const T& operator*() const& noexcept { return *operator->(); }
+  const T* operator->() const& noexcept { return static_cast<const T*>(value()); }
+  /// A temporary would end before the work is queued.
+  void operator*() const&& = delete;
+  const T* operator->() const&& = delete;
 };
 
 }  // namespace sluice

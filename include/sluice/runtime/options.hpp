@@ -20,7 +20,7 @@ namespace sluice {
 
 /// Ways to see what a Runtime does. With all of them off, it makes no call and keeps no count for them.
 struct ObserveOptions {
-  /// Counts calls, failures, time and memory for Runtime::producers and Runtime::summary.
+  /// Counts calls, failures, time and memory for Runtime::producer_stats and Runtime::summary.
   bool profile = false;
   /// A file to replace with a trace that Perfetto opens, complete once the runtime has closed. The Runtime's
   /// constructor throws if it cannot be written. It turns `profile` on.

@@ -37,7 +37,8 @@ class SLUICE_API Runtime {
     return detail::enqueue(*core_, &options, function);
   }
 
-  /// Uninitialised pinned memory, to fill before a scope uploads it. Throws OutOfMemory.
+  /// Uninitialised pinned memory, to fill before a scope uploads it. Blocks if it misses the cache. Throws
+  /// OutOfMemory.
   template <class T>
   [[nodiscard]] HostBuffer<T> allocate_host(std::size_t count) {
     return HostBuffer<T>{allocate_pinned(count, sizeof(T))};
@@ -69,12 +70,12 @@ class SLUICE_API Runtime {
   std::vector<HeldMemory> close();
 
   /// The counters of every pool and cache.
-  [[nodiscard]] std::vector<PoolStats> pools() const;
+  [[nodiscard]] std::vector<PoolStats> pool_stats() const;
   /// Live buffers by producer and device, those that only unfinished work keeps included.
   [[nodiscard]] std::vector<HeldMemory> held_memory() const;
   /// The counters of every producer and scope name, sorted by name. Empty without ObserveOptions::profile.
-  [[nodiscard]] std::vector<ProducerStats> producers() const;
-  /// `producers` and `pools` as tables for people to read. The layout may change.
+  [[nodiscard]] std::vector<ProducerStats> producer_stats() const;
+  /// Both kinds of counters as tables for people to read. The layout may change.
   [[nodiscard]] std::string summary() const;
 
  private:

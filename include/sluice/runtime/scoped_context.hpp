@@ -47,7 +47,8 @@ class ScopedContext : private detail::ScopeOwner, public Context {
   [[nodiscard]] Status status() const { return owned_status(); }
 
   /// Ends the scope and publishes `value`, which is moved from. An error goes into the future, as with
-  /// Runtime::enqueue. Never blocks. Any use of the context afterwards throws.
+  /// Runtime::enqueue. Never blocks. Throws on another thread, or while a scope inside it is open; so does
+  /// any use of the context afterwards.
   template <class T>
   [[nodiscard]] Future<T> commit(T value) {
     return Future<T>{commit_value(detail::movable_type<T>, std::addressof(value))};

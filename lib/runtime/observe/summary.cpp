@@ -76,7 +76,7 @@ std::string table_of(const std::vector<PoolStats>& pools) {
 
 }  // namespace
 
-std::vector<ProducerStats> Runtime::producers() const {
+std::vector<ProducerStats> Runtime::producer_stats() const {
   detail::require_cuda_allowed();
   std::vector<ProducerStats> all;
   if (core_->observer() == nullptr || !core_->observer()->profiling()) return all;
@@ -95,8 +95,8 @@ std::vector<ProducerStats> Runtime::producers() const {
 }
 
 std::string Runtime::summary() const {
-  const std::vector<ProducerStats> counted = producers();
-  return (counted.empty() ? "" : table_of(counted) + '\n') + table_of(pools());
+  const std::vector<ProducerStats> counted = producer_stats();
+  return (counted.empty() ? "" : table_of(counted) + '\n') + table_of(pool_stats());
 }
 
 }  // namespace sluice
