@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include <sluice/core/error.hpp>
 #include <sluice/device/device_guard.hpp>
 #include <sluice/fft/fft_plan_pool.hpp>
 

@@ -177,7 +177,9 @@ TEST_CASE(
 TEST_CASE("a passing error in the watcher fails no future") {
   NEEDS_SIMULATOR();
   Runtime runtime;
-  sluice_sim::fail({.call = "cudaEventQuery", .times = 3});
+  for (const char* call : {"cudaEventQuery", "cudaEventSynchronize"}) {
+    sluice_sim::fail({.call = call, .times = 3});
+  }
   CHECK(value_of(runtime, make(runtime, 1)) == 1);
   CHECK(sluice_sim::fault_fired());
 }
