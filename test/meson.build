@@ -94,23 +94,33 @@ else
 endif
 runs += [['exact', runs[0][1], {'SLUICE_ALLOCATOR': 'exact'}]]
 
+# The suite `quick` is the first run of these, and the target `quick` is what that needs.
+quick_tests = ['core', 'trials', 'fft', 'jit', 'jit-lifetime']
+quick_targets = []
+
 env_program = find_program('env')
 foreach entry : device_tests
   entry_runs = entry.get('once', false) ? [runs[0]] : runs
   if entry.get('stress', false)
     entry_runs += [['stress', runs[0][1], {}]]
   endif
+  depends = entry.get('depends', []) + (with_simulator ? [sluice_sim, sluice_sim_preload] : [])
+  if entry['name'] in quick_tests
+    quick_targets += [entry['program']] + depends
+  endif
   foreach run : entry_runs
     name = '@0@-@1@'.format(entry['name'], run[0])
     stress = run[0] == 'stress'
+    quick = entry['name'] in quick_tests and run[0] == runs[0][0] ? ['quick'] : []
     test(
       name,
       env_program,
       args: [run[1], entry['program'], entry.get('args', []), stress ? '[stress]' : []],
       env: {'SLUICE_CACHE_DIR': meson.current_build_dir() / 'cache' / name} + run[2] + entry.get('env', {}),
-      depends: entry.get('depends', []) + (with_simulator ? [sluice_sim_preload] : []),
-      suite: stress ? 'stress' : entry['name'],
+      depends: depends,
+      suite: stress ? 'stress' : [entry['name']] + quick,
       timeout: stress ? 0 : 600,
     )
   endforeach
 endforeach
+alias_target('quick', quick_targets)

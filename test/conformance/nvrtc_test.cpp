@@ -8,6 +8,9 @@
 #include <nvrtc.h>
 #include <sys/resource.h>
 #include <unistd.h>
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
 
 #include "conformance.hpp"
 
@@ -127,6 +130,9 @@ TEST_CASE_METHOD(InFolder,
 }
 
 TEST_CASE_METHOD(InFolder, "NVRTC lists no dependencies, though a time trace may name them", "[observed]") {
+#ifdef __SANITIZE_ADDRESS__
+  const __lsan::ScopedDisabler leaky;  // NVRTC 13.0 never frees its time trace.
+#endif
   for (const char* option : {"-M", "-H", "-E"}) CHECK_FALSE(compiles(store, {option}));
   compile("#include \"local.h\"\n" + store, {"--fdevice-time-trace=trace"});
   std::ifstream trace{"trace.json"};
