@@ -72,16 +72,18 @@ class Engine final : public Resource, public std::enable_shared_from_this<Engine
   std::atomic<std::uint64_t> cancelled_below_{0};
   std::atomic<std::uint64_t> cancellations_{0};
 
+  // What every frame changes shares one cache line, which passes between the feeding thread and the workers.
   alignas(64) mutable Mutex mutex_;
   Condition has_room_;
-  Condition drained_;
-  std::vector<Lane*> free_lanes_;
   Ref<Ticket> backlog_;
   Ticket* backlog_end_ = nullptr;
   std::size_t admitted_ = 0;    // Frames that take up a place.
   std::size_t unfinished_ = 0;  // Those, and frames whose futures are being resolved.
   std::uint64_t next_frame_ = 0;
   std::uint64_t next_turn_ = 0;
+
+  Condition drained_;
+  std::vector<Lane*> free_lanes_;
   std::optional<std::uint64_t> stopped_by_;
   std::optional<Core::Entry> entry_;
   std::shared_ptr<Engine> self_;

@@ -179,6 +179,11 @@ void Step::fail(std::exception_ptr error, CudaSection& section) noexcept {
 
 // A fault needs no handling here: the lane asks the runtime when it goes on, and at the end of the frame.
 void Step::finish(const std::exception_ptr& /*fault*/, std::size_t count) noexcept {
+  if (!quiet) return finish_slowly(count);
+  lane_->work_ended(count);
+}
+
+[[gnu::noinline]] void Step::finish_slowly(std::size_t count) noexcept {
   if (phase_ == Phase::acquiring) {
     lane_->wake(*this);
   } else {

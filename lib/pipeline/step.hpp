@@ -89,6 +89,7 @@ class Step final : public Work {
   void fail(std::exception_ptr error, CudaSection& section) noexcept;
   void hand_over(CudaSection& section) noexcept;
   void release() noexcept;
+  void finish_slowly(std::size_t count) noexcept;
 
   Lane* lane_;
   const Node* node_;

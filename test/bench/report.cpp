@@ -29,11 +29,11 @@ void print_csv(const Selection& cases, const std::vector<Cost>& costs) {
 
 void print_table(const Selection& cases, const std::vector<Cost>& costs) {
   fmt::print("Host cost of one producer, task, lease or hit. CUDA calls are counted, and do nothing.\n\n");
-  fmt::print("{:24}{:>13}{:>9}{:>13}{:>12}  {}\n", "case", "instructions", "ns", "allocations", "CUDA calls",
+  fmt::print("{:31}{:>13}{:>9}{:>13}{:>12}  {}\n", "case", "instructions", "ns", "allocations", "CUDA calls",
              "time compared");
   for (std::size_t i = 0; i < cases.size(); ++i) {
     const Cost& cost = costs[i];
-    fmt::print("{:24}{:>13}{:9.1f}{:13.2f}{:12.2f}", cases[i]->name, instructions_of(cost), cost.ns,
+    fmt::print("{:31}{:>13}{:9.1f}{:13.2f}{:12.2f}", cases[i]->name, instructions_of(cost), cost.ns,
                hundredths(cost.allocations), hundredths(cost.all_calls));
     if (const auto other = std::ranges::find(cases, cases[i]->reference, &Case::name); other != cases.end()) {
       fmt::print("  {:.2f} x {}", cost.ns / costs[other - cases.begin()].ns, (*other)->name);
@@ -47,7 +47,7 @@ void print_table(const Selection& cases, const std::vector<Cost>& costs) {
     for (const auto& [name, count] : costs[i].calls) {
       if (hundredths(count) != 0) named.push_back(fmt::format("{} {:.2f}", name, count));
     }
-    if (!named.empty()) fmt::print("{:24}{}\n", cases[i]->name, fmt::join(named, ", "));
+    if (!named.empty()) fmt::print("{:31}{}\n", cases[i]->name, fmt::join(named, ", "));
   }
 }
 
