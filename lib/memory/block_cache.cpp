@@ -10,6 +10,16 @@ constexpr std::uint64_t any_time = std::numeric_limits<std::uint64_t>::max();
 
 }  // namespace
 
+[[gnu::noinline]] Block* BlockCache::take_elsewhere(unsigned size_class, unsigned home) noexcept {
+  for (unsigned i = 1; i < shard_count; ++i) {
+    Shard& shard = shards_[(home + i) % shard_count];
+    // Taking the lock of an empty shard would only hold up its own lane.
+    if (shard.bytes.load(std::memory_order_relaxed) == 0) continue;
+    if (Block* const block = shard.take(size_class)) return block;
+  }
+  return nullptr;
+}
+
 template <class Visit>
 void BlockCache::for_each(Visit visit) const noexcept {
   for (const Shard& shard : shards_) {

@@ -18,17 +18,8 @@ namespace sluice::detail {
 class BlockCache {
  public:
   Block* take(unsigned size_class, unsigned home) noexcept {
-    for (unsigned i = 0; i < shard_count; ++i) {
-      Shard& shard = shards_[(home + i) % shard_count];
-      const std::scoped_lock lock{shard.mutex};
-      if (Block* const block = shard.idle[size_class]) {
-        shard.idle[size_class] = block->next_idle;
-        shard.add_bytes(-block->capacity);
-        ++shard.hits;
-        return block;
-      }
-    }
-    return nullptr;
+    Block* const block = shards_[home % shard_count].take(size_class);
+    return block != nullptr ? block : take_elsewhere(size_class, home);
   }
 
   /// False once closed.
@@ -53,6 +44,15 @@ class BlockCache {
   static constexpr unsigned shard_count = 8;
 
   struct alignas(64) Shard {
+    Block* take(unsigned size_class) noexcept {
+      const std::scoped_lock lock{mutex};
+      Block* const block = idle[size_class];
+      if (block == nullptr) return nullptr;
+      idle[size_class] = block->next_idle;
+      add_bytes(-block->capacity);
+      ++hits;
+      return block;
+    }
     void add_bytes(std::size_t change) noexcept {
       bytes.store(bytes.load(std::memory_order_relaxed) + change, std::memory_order_relaxed);
     }
@@ -64,6 +64,7 @@ class BlockCache {
     std::array<Block*, SizeClass::count> idle{};
   };
 
+  Block* take_elsewhere(unsigned size_class, unsigned home) noexcept;
   template <class Visit>
   void for_each(Visit visit) const noexcept;
   Block* take_idle_since(std::uint64_t latest, std::size_t target) noexcept;
