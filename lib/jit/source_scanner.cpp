@@ -89,7 +89,7 @@ class Scanner {
       if (first_on_line) read_directive();
     } else {
       advance();
-      if (c == '\n') in_define_ = in_line_marker_ = false;
+      if (c == '\n') in_define_ = false;
       if (c == '#' && first_on_line) read_directive();
     }
   }
@@ -103,11 +103,28 @@ class Scanner {
     }
   }
 
+  // Whether the rest of this line, however it is split into tokens, might open a comment or a raw string that
+  // goes on past its end.
+  bool line_may_run_on() {
+    if (at_ < checked_until_) return false;
+    std::string rest;
+    for (checked_until_ = at_; char_at(checked_until_) != '\n';
+         checked_until_ = skip_splices(checked_until_ + 1)) {
+      rest += text_[checked_until_];
+    }
+    const std::size_t comment = rest.rfind("/*");
+    return rest.find("R\"") != std::string::npos ||
+           (comment != std::string::npos && rest.find("*/", comment + 2) == std::string::npos);
+  }
+
+  // In a skipped branch, a line marker and other odd places, the compiler takes a digit separator for a
+  // quote.
   void skip_number() {
-    // Here the compiler may take an apostrophe for a quote.
-    const bool doubtful = in_line_marker_ || static_cast<unsigned char>(previous_) >= 0x80;
-    while (is_word(peek()) || peek() == '.' || (peek() == '\'' && is_word(peek_next()))) {
-      if (peek() == '\'' && doubtful) give_up("a digit separator in an odd place");
+    while (is_word(peek()) || is_one_of(peek(), ".'")) {
+      if (peek() == '\'' && line_may_run_on()) {
+        give_up("a digit separator before a comment or raw string of several lines");
+      }
+      if (peek() == '\'' && !is_word(peek_next())) return;
       if (is_one_of(peek(), "eEpP") && is_one_of(peek_next(), "+-")) advance();
       advance();
     }
@@ -152,13 +169,11 @@ class Scanner {
 
   void read_directive() {
     skip_blanks();
-    in_line_marker_ = is_digit(peek());
-    if (!is_word(peek()) || in_line_marker_) return;
+    if (!is_word(peek()) || is_digit(peek())) return;
     at_line_start_ = false;
     read_word();
     if (peek() == '"' && is_raw_prefix(word_)) give_up("a raw string as a directive");
     if (word_ == "include") read_header_name();
-    if (word_ == "line") in_line_marker_ = true;
     if (word_ == "define") in_define_ = true;
     if (word_ == "include_next" || word_ == "import" || word_ == "embed") give_up('#' + word_);
   }
@@ -184,7 +199,7 @@ class Scanner {
   std::size_t at_;
   bool at_line_start_ = true;
   bool in_define_ = false;
-  bool in_line_marker_ = false;
+  std::size_t checked_until_ = 0;  // So that a long line of such numbers is read only once more.
   char previous_ = '\n';
   std::string word_;
   ScanResult result_;

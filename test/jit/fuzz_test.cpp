@@ -120,12 +120,18 @@ TEST_CASE("the include scanner survives any text, and points only at header name
 }
 
 TEST_CASE("text that only looks like a comment or a raw string does not hide an include") {
-  for (const std::string start : {"#1'0/*", "#warning 1e+R\"(", "\"a\"R\"(", "# R\"(\n/*)\"", "$1'a /*\n*/*",
-                                  "é1'a /*", "#error don't /*", "// \\ "}) {
+  for (const std::string start :
+       {"#1'0/*", "#warning 1e+R\"(", "\"a\"R\"(", "# R\"(\n/*)\"", "$1'a /*\n*/*", "é1'a /*",
+        "#error don't /*", "1e+''/*", "#if 0\n1'a/*\\\n\n#endif", "// \\ "}) {
     const sluice::jit::ScanResult scan = sluice::jit::scan_source(start + "\n#include \"probe.h\"\n*/)\"\n");
     CAPTURE(start);
     CHECK((scan.references.size() == 1 || !scan.untracked.empty()));
   }
+}
+
+TEST_CASE("digit separators in ordinary code leave a source cached") {
+  const auto scan = sluice::jit::scan_source("int a = 1'000; /* 'b' */ int c = 0xff'ff; // it's __DATE__\n");
+  CHECK(scan.untracked.empty());
 }
 
 TEST_CASE("the include scanner sees every header that NVRTC reads", "[stress]") {
