@@ -77,7 +77,9 @@ TEST_CASE("device time leaves out the wait for an input") {
   const auto held_for = std::chrono::steady_clock::now() - held_since;
   dam.open();
   runtime.drain();
-  CHECK(stats_of(runtime, "waiter").device_time < std::chrono::steady_clock::now() - start - held_for);
+  // Only half, since the device may reach the wait after the holding has begun.
+  const auto all = std::chrono::steady_clock::now() - start;
+  CHECK(stats_of(runtime, "waiter").device_time < all - (held_for / 2));
 }
 
 TEST_CASE("a runtime that observes nothing counts and times nothing") {
