@@ -6,6 +6,7 @@
 #include <sluice/core/process.hpp>
 #include <sluice/jit/kernel_compiler.hpp>
 
+#include "core/process.hpp"
 #include "program_cache.hpp"
 #include "toolkit.hpp"
 
@@ -16,8 +17,7 @@ KernelCompiler::KernelCompiler(KernelCacheOptions options)
 
 KernelCompiler::~KernelCompiler() {
   // During exit, another thread may still be on its way out of `compile`.
-  if (!cuda_allowed()) [[maybe_unused]]
-    const auto* const leaked = programs_.release();
+  if (!cuda_allowed()) detail::leak(std::move(programs_));
 }
 
 CompileResult KernelCompiler::compile(const KernelSource& source, std::string_view architecture) {

@@ -11,6 +11,7 @@
 #include <sluice_sim/control.hpp>
 
 #include "fft/support.hpp"
+#include "support/support.hpp"
 
 namespace fft_test {
 namespace {
@@ -94,8 +95,7 @@ TEST_CASE_METHOD(Transforms, "Shapes that differ in any one way never share a pl
 }
 
 TEST_CASE("Each device has its own plan of a shape") {
-  int count = 0;
-  if (cudaGetDeviceCount(&count) != cudaSuccess || count < 2) SKIP("needs two devices");
+  NEEDS_DEVICES(2);
   sluice::Runtime runtime{{.devices = {0, 1}}};
   sluice::FftPlanPool plans{runtime};
   std::mt19937_64 random;
@@ -196,8 +196,7 @@ TEST_CASE_METHOD(Transforms, "An inverse real FFT ignores what no real signal ha
 }
 
 TEST_CASE("A transform runs on its scope's device, whichever is current") {
-  int count = 0;
-  if (cudaGetDeviceCount(&count) != cudaSuccess || count < 2) SKIP("needs two devices");
+  NEEDS_DEVICES(2);
   sluice::Runtime runtime{{.devices = {0, 1}}};
   sluice::FftPlanPool plans{runtime};
   const auto mean = runtime.enqueue([&](Context& ctx) {
