@@ -29,7 +29,18 @@ with_fft = get_option('fft').require(cufft_dep.found(), error_message: 'the tool
 jit_option = get_option('jit').require(nvrtc_dep.found(), error_message: 'the toolkit has no NVRTC')
 nettle_dep = dependency('nettle', required: jit_option)
 with_jit = nettle_dep.found()
-with_examples = get_option('examples').disable_auto_if(meson.is_subproject()).allowed()
+
+# Only programs need CLI11. A project that wants the libraries alone builds without it.
+tools_option = get_option('tools').require(with_jit, error_message: 'the program sluice needs the kernel cache')
+examples_option = get_option('examples').disable_auto_if(meson.is_subproject())
+cli11_dep = dependency(
+  'CLI11',
+  version: '>=2.1',
+  include_type: 'system',
+  required: tools_option.enabled() or examples_option.enabled(),
+)
+with_tools = tools_option.allowed() and cli11_dep.found()
+with_examples = examples_option.allowed() and cli11_dep.found()
 
 tests_option = get_option('tests').disable_auto_if(meson.is_subproject())
 dev_libs = meson.current_source_dir() / '.deps/libs'
@@ -101,7 +112,7 @@ foreach folder, wanted : {
   'lib/fft': with_fft,
   'lib/jit': with_jit,
   'kernels': true,
-  'tools': with_jit,
+  'tools': with_tools,
   'packaging': true,
   'examples': with_examples,
   'test': with_tests,
@@ -115,6 +126,7 @@ summary(
   {
     'FFT plan pool': with_fft,
     'Kernel cache': with_jit,
+    'Program sluice': with_tools,
     'Simulator': with_simulator,
     'Examples': with_examples,
     'Tests': with_tests,

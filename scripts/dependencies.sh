@@ -130,6 +130,7 @@ need_build_tools() {
   need libfftw3-dev 'fftw=3.*=nompi*' pkg-config --exists fftw3
   need libzstd-dev zstd pkg-config --exists libzstd
   need nettle-dev nettle pkg-config --exists nettle
+  need libcli11-dev cli11=2 pkg-config --exists 'CLI11 >= 2.1'
   want libfmt-dev fmt=10 pkg-config --exists 'fmt >= 9' || say "fmt is left to its Meson wrap"
   need_cuda
 }

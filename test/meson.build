@@ -44,7 +44,7 @@ foreach folder, wanted : {
   'jit': with_jit,
   'kernels': true,
   'stress': with_fft and with_jit,
-  'tools': with_jit,
+  'tools': with_tools,
   'examples': with_examples,
   'mpi': with_examples,
   'docs': with_fft and with_jit and with_simulator,
