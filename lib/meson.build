@@ -42,6 +42,7 @@ sluice_sources = files(
   'runtime/runtime_link.cpp',
   'runtime/scope.cpp',
   'runtime/scoped_context.cpp',
+  'runtime/transfers.cpp',
   'pipeline/engine.cpp',
   'pipeline/graph.cpp',
   'pipeline/graphviz.cpp',

@@ -104,7 +104,7 @@ cufftResult Plan::try_planning(const Geometry& geometry, std::size_t& work_bytes
                              &work_bytes);
 }
 
-[[gnu::noinline]] void Plan::rebind(Context& ctx, std::uint64_t stream) {
+void Plan::rebind(Context& ctx, std::uint64_t stream) {
   bound_.reset();
   check(cufftSetStream(handle(), ctx.stream()), "cufftSetStream", shape_, ctx);
   bound_ = stream;

@@ -30,7 +30,7 @@ FftPlanPool::~FftPlanPool() {
   if (cuda_allowed()) rack_->abandon();
 }
 
-[[gnu::flatten]] FftLease FftPlanPool::lease(Context& ctx, const FftShape& shape) {
+FftLease FftPlanPool::lease(Context& ctx, const FftShape& shape) {
   const std::uint64_t stream = ctx.stream_id();
   fft::PlanUse& use = rack_->lend(ctx, shape, stream);
   fft::Plan& plan = use.slot().plan;

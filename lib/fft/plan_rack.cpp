@@ -12,14 +12,13 @@ PlanRack::PlanRack(RuntimeLink runtime, const FftPlanPoolOptions& options)
 PlanRack::~PlanRack() { free_spare_uses(); }
 
 // Only sizes are hashed, since most shapes differ in them. Any shapes and devices may share a shelf.
-inline PlanRack::Shelf& PlanRack::shelf_for(const FftShape& shape) noexcept {
+PlanRack::Shelf& PlanRack::shelf_for(const FftShape& shape) noexcept {
   constexpr std::uint64_t golden_ratio = 0x9E3779B97F4A7C15;
   const auto mix = [](std::uint64_t hash, std::uint64_t size) { return (hash + size) * golden_ratio; };
   return shelves_[mix(mix(mix(0, shape.batch), shape.extents[1]), shape.extents[0]) >> (64 - shelf_bits)];
 }
 
-[[gnu::always_inline]] inline Slot* PlanRack::find(Context& ctx, const FftShape& shape,
-                                                   std::uint64_t stream) {
+Slot* PlanRack::find(Context& ctx, const FftShape& shape, std::uint64_t stream) {
   Slot* idle = nullptr;
   for (Slot* slot : shelf_for(shape)) {
     // The stream itself orders this execution after the earlier ones.
@@ -32,11 +31,11 @@ inline PlanRack::Shelf& PlanRack::shelf_for(const FftShape& shape) noexcept {
   return idle;
 }
 
-inline void PlanRack::stock_use() {
+void PlanRack::stock_use() {
   if (spare_uses_ == nullptr) spare_uses_ = new PlanUse;
 }
 
-inline PlanUse& PlanRack::begin_use(Slot& slot, std::uint64_t stream) noexcept {
+PlanUse& PlanRack::begin_use(Slot& slot, std::uint64_t stream) noexcept {
   ++slot.uses;
   slot.stream = stream;
   slot.leased.store(true, std::memory_order_relaxed);
@@ -61,7 +60,7 @@ PlanUse& PlanRack::lend(Context& ctx, const FftShape& shape, std::uint64_t strea
   return lend_new(ctx, shape, stream);
 }
 
-[[gnu::noinline]] PlanUse& PlanRack::lend_new(Context& ctx, const FftShape& shape, std::uint64_t stream) {
+PlanUse& PlanRack::lend_new(Context& ctx, const FftShape& shape, std::uint64_t stream) {
   Slots made;
   Slot& slot = made.emplace_back(shared_from_this(), runtime_, ctx, shape);
 
@@ -73,16 +72,16 @@ PlanUse& PlanRack::lend(Context& ctx, const FftShape& shape, std::uint64_t strea
   return begin_use(slot, stream);
 }
 
-inline bool PlanRack::over_bounds() const noexcept {
+bool PlanRack::over_bounds() const noexcept {
   return idle_plans_ > options_.max_idle_plans || idle_bytes_ > options_.max_idle_bytes;
 }
 
 // An oversized plan must not push the others out on its way. After a fault, nothing is known to have ended.
-inline bool PlanRack::worth_keeping(const Slot& slot) const noexcept {
+bool PlanRack::worth_keeping(const Slot& slot) const noexcept {
   return !closed_ && slot.plan.bytes() <= options_.max_idle_bytes && !runtime_.faulted();
 }
 
-inline void PlanRack::finish(PlanUse& use) noexcept {
+void PlanRack::finish(PlanUse& use) noexcept {
   Slot& slot = use.slot();
   std::unique_lock lock{mutex_};
   use.next_spare = std::exchange(spare_uses_, &use);
@@ -98,8 +97,7 @@ void PlanUse::unreferenced() noexcept {
 }
 
 // Searching is far cheaper than the planning that led here, and spares each lease the upkeep of an order.
-[[gnu::noinline]] void PlanRack::evict(const Slot& newest,
-                                       std::unique_lock<sluice::detail::Mutex>& lock) noexcept {
+void PlanRack::evict(const Slot& newest, std::unique_lock<std::mutex>& lock) noexcept {
   if (!worth_keeping(newest)) {
     condemn(std::ranges::find_if(slots_, [&](const Slot& slot) { return &slot == &newest; }));
   }
@@ -121,7 +119,7 @@ void PlanRack::condemn_idle() noexcept {
   }
 }
 
-void PlanRack::post_sweep(std::unique_lock<sluice::detail::Mutex>& lock) noexcept {
+void PlanRack::post_sweep(std::unique_lock<std::mutex>& lock) noexcept {
   if (sweeper_) return;
   // The copy is for this call, which the sweep may outrun.
   const std::shared_ptr<PlanRack> self = sweeper_ = shared_from_this();

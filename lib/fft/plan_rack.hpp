@@ -12,7 +12,6 @@
 
 #include <sluice/fft/fft_plan_pool.hpp>
 
-#include "core/futex.hpp"
 #include "plan.hpp"
 
 namespace sluice::fft {
@@ -92,17 +91,17 @@ class PlanRack final : public Resource, public std::enable_shared_from_this<Plan
   void finish(PlanUse& use) noexcept;
   [[nodiscard]] bool over_bounds() const noexcept;
   [[nodiscard]] bool worth_keeping(const Slot& slot) const noexcept;
-  void evict(const Slot& newest, std::unique_lock<sluice::detail::Mutex>& lock) noexcept;
+  void evict(const Slot& newest, std::unique_lock<std::mutex>& lock) noexcept;
   void condemn(Slots::iterator slot) noexcept;
   void condemn_idle() noexcept;
-  void post_sweep(std::unique_lock<sluice::detail::Mutex>& lock) noexcept;
+  void post_sweep(std::unique_lock<std::mutex>& lock) noexcept;
   void run() noexcept override;
   void free_spare_uses() noexcept;
 
   const RuntimeLink runtime_;
   const FftPlanPoolOptions options_;
 
-  mutable sluice::detail::Mutex mutex_;
+  mutable std::mutex mutex_;
   std::array<Shelf, 1U << shelf_bits> shelves_;
   Slots slots_;
   Slots condemned_;

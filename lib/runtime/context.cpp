@@ -1,4 +1,3 @@
-#include <cstring>
 #include <utility>
 
 #include <sluice/runtime/context.hpp>
@@ -69,37 +68,6 @@ Storage Context::allocate_bytes(Space space, std::size_t count, std::size_t size
   return hand_out(block, bytes, device, holds);
 }
 
-Storage Context::zero_bytes(std::size_t count, std::size_t size) {
-  Storage zeroed = allocate_bytes(Space::device, count, size);
-  if (count > 0) check(cudaMemsetAsync(zeroed.data(), 0, zeroed.bytes(), stream()), "cudaMemsetAsync");
-  return zeroed;
-}
-
-Storage Context::upload_bytes(const void* data, std::size_t bytes) {
-  const Storage staged = allocate_bytes(Space::host, bytes, 1);
-  if (bytes > 0) std::memcpy(staged.data(), data, bytes);
-  return copy_bytes(staged, Space::device);
-}
-
-Storage Context::copy_bytes(const Storage& from, Space to) {
-  const void* const source = from.data();
-  if (to == Space::host) {
-    use_bytes(from);
-  } else if (from.block() != nullptr) {
-    hold(*from.block());
-  }
-  Storage copy = allocate_bytes(to, from.bytes(), 1);
-  if (from.bytes() == 0) return copy;
-  if (to == Space::device && from.device() != Storage::host && from.device() != copy.device()) {
-    // Staged through the host by CUDA, unless the application has enabled peer access.
-    check(cudaMemcpyPeerAsync(copy.data(), copy.device(), source, from.device(), from.bytes(), stream()),
-          "cudaMemcpyPeerAsync");
-  } else {
-    check(cudaMemcpyAsync(copy.data(), source, from.bytes(), cudaMemcpyDefault, stream()), "cudaMemcpyAsync");
-  }
-  return copy;
-}
-
 Storage Context::adopt_bytes(void* data, std::size_t count, std::size_t size, std::function<void()> deleter) {
   const std::size_t bytes = detail::byte_count(count, size);
   const int here = scope_.stream().device();
@@ -117,6 +85,8 @@ Storage Context::adopt_bytes(void* data, std::size_t count, std::size_t size, st
   return hand_out(scope_.core().memory(here).adopt(data, bytes, std::move(deleter), account), bytes, here,
                   scope_.holds());
 }
+
+void Context::recycle_bytes(Storage&& storage) { const Storage dropped = std::move(storage); }
 
 void Context::use_bytes(const Storage& storage) {
   static_cast<void>(storage.data());  // Refuses a released buffer.

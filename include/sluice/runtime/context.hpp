@@ -147,6 +147,13 @@ class SLUICE_API Context {
     use_bytes(detail::storage_of(buffer));
   }
 
+  /// Drops `buffer`, with your word that no pointer into it will be used again. If it was the last handle to
+  /// its memory, this scope's next allocation may reuse that at once. Work already queued on it is safe.
+  template <DeviceBuffer B>
+  void recycle(B&& buffer) {
+    recycle_bytes(std::move(detail::storage_of(buffer)));
+  }
+
   /// Keeps anything else for as long. It may be released on the completion watcher, so it must not block.
   void hold(std::shared_ptr<const void> object);
   void hold(Counted& object);
@@ -176,6 +183,7 @@ class SLUICE_API Context {
   detail::Storage upload_bytes(const void* data, std::size_t bytes);
   detail::Storage copy_bytes(const detail::Storage& from, Space to);
   detail::Storage adopt_bytes(void* data, std::size_t count, std::size_t size, std::function<void()> deleter);
+  void recycle_bytes(detail::Storage&& storage);
   void use_bytes(const detail::Storage& storage);
 
   detail::Scope& scope_;
