@@ -18,5 +18,8 @@ finds() {
   cmake -S probe -B probe/build -G Ninja &>/dev/null
 }
 finds "$SOVERSION" || fail "version $SOVERSION was refused"
-! finds 0.0 || fail "an earlier minor version was accepted"
+finds 0.1 || fail "a project written for release 0.1 was refused"
+! finds 0.0 || fail "a version from before the first release was accepted"
+! finds 0.99 || fail "a later version was accepted"
+! finds "0.1...<$SOVERSION" || fail "a range that ends before this version was accepted"
 ! finds 'COMPONENTS blas' || fail "an unknown component was accepted"
