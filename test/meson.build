@@ -23,10 +23,11 @@ if test_on == 'auto'
   test_on = run_command(files('../scripts/has-gpu'), check: false).returncode() == 0 ? 'gpu' : 'simulator'
 endif
 
-# Optimising Catch2's macros takes longer than running the tests does.
-test_options = get_option('optimization') == '2' ? ['optimization=0'] : []
+# Optimising a test takes longer than running it does.
+test_args = get_option('optimization') == '2' ? ['-O0'] : []
 test_cuda_args = sluice_cuda_args + ['-I' + meson.current_source_dir()]
 test_dep = declare_dependency(
+  compile_args: test_args,
   include_directories: '.',
   dependencies: [catch2_dep, cudart_dep, fmt_dep, threads_dep, with_simulator ? sluice_sim_dep : []],
 )
@@ -67,12 +68,7 @@ foreach entry : catch2_tests
   programs += {entry['program']: merged}
 endforeach
 foreach name, entry : programs
-  program = executable(
-    'test-' + name,
-    entry['sources'],
-    dependencies: [test_dep, entry['dependencies']],
-    override_options: test_options,
-  )
+  program = executable('test-' + name, entry['sources'], dependencies: [test_dep, entry['dependencies']])
   device_tests += entry + {'name': name, 'program': program}
 endforeach
 

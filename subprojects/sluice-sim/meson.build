@@ -70,6 +70,8 @@ configure_file(
 
 catch2_dep = dependency('catch2-with-main', version: '>=3', include_type: 'system', required: get_option('tests'))
 if catch2_dep.found()
+  # Optimising a test takes longer than running it does.
+  catch2_dep = declare_dependency(dependencies: catch2_dep, compile_args: get_option('optimization') == '2' ? '-O0' : [])
   foreach folder : ['test', 'test/ptx']
     if fs.exists(folder / 'meson.build')
       subdir(folder)

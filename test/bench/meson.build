@@ -50,7 +50,7 @@ test(
   executable(
     'test-counts',
     'counts_test.cpp',
-    cpp_args: bench_args,
+    cpp_args: [bench_args, test_args],
     link_with: [null_cuda, bench_cases],
     dependencies: [case_deps, catch2_dep],
   ),

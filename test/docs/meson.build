@@ -10,7 +10,7 @@ docs_code = static_library(
 )
 
 tutorial_producer = static_library('difference', cuda.process('tutorial/difference.cu', extra_args: sluice_cuda_args))
-tutorial_settings = {'link_with': tutorial_producer, 'dependencies': sluice_dep, 'override_options': test_options}
+tutorial_settings = {'link_with': tutorial_producer, 'dependencies': sluice_dep, 'cpp_args': test_args}
 device_tests += {
   'name': 'tutorial',
   'program': executable('tutorial-test', 'tutorial/test.cpp', kwargs: tutorial_settings),

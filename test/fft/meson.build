@@ -11,6 +11,6 @@ catch2_tests += {
 
 device_tests += {
   'name': 'fft-exit',
-  'program': executable('test-fft-exit', 'exit_test.cpp', dependencies: [sluice_fft_dep, sluice_sim_dep]),
+  'program': executable('test-fft-exit', 'exit_test.cpp', cpp_args: test_args, dependencies: [sluice_fft_dep, sluice_sim_dep]),
   'once': true,
 }
