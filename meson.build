@@ -18,11 +18,12 @@ cuda_lib_dir = toolkit.get_variable('lib_dir')
 # For device code that includes Sluice: cuda.process('x.cu', extra_args: sluice_cuda_args)
 sluice_cuda_args = ['-I' + meson.current_source_dir() / 'include']
 
-fmt_dep = dependency('fmt', version: '>=9', default_options: ['werror=false'])
+fmt_dep = dependency('fmt', version: '>=9.1', default_options: ['werror=false'])
 if fmt_dep.version().version_compare('>=12')
   # Keeps fmt::format in <fmt/core.h>, which is much the lighter header in earlier versions.
   add_project_arguments('-DFMT_DEPRECATED_HEAVY_CORE', language: 'cpp')
 endif
+json_dep = dependency('nlohmann_json', version: '>=3.9', include_type: 'system', default_options: ['werror=false'])
 threads_dep = dependency('threads')
 
 with_fft = get_option('fft').require(cufft_dep.found(), error_message: 'the toolkit has no cuFFT').allowed()

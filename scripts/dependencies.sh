@@ -131,7 +131,9 @@ need_build_tools() {
   need libzstd-dev zstd pkg-config --exists libzstd
   need nettle-dev nettle pkg-config --exists nettle
   need libcli11-dev cli11=2 pkg-config --exists 'CLI11 >= 2.1'
-  want libfmt-dev fmt=10 pkg-config --exists 'fmt >= 9' || say "fmt is left to its Meson wrap"
+  want libfmt-dev fmt=10 pkg-config --exists 'fmt >= 9.1' || say "fmt is left to its Meson wrap"
+  want nlohmann-json3-dev nlohmann_json=3 pkg-config --exists 'nlohmann_json >= 3.9' ||
+    say "nlohmann/json is left to its Meson wrap"
   need_cuda
 }
 

@@ -57,12 +57,12 @@ std::vector<Examined> examine(const fs::path& folder) {
       if (!bytes) continue;
       const KernelCode code = KernelCode::from_entry(entry.key, *bytes);
       result.push_back(
-          {entry, one_line(fmt::format("{:<11}  {}  {}", code.target, code.compiler, code.name))});
+          {entry, printable(fmt::format("{:<11}  {}  {}", code.target, code.compiler, code.name))});
     } catch (const std::runtime_error& error) {
       // What this user or this release cannot read may serve another well.
       const auto* const verdict = dynamic_cast<const Error*>(&error);
       const bool damaged = verdict != nullptr && verdict->kind() == ErrorKind::invalid_argument;
-      result.push_back({entry, (damaged ? "damaged: " : "unreadable: ") + one_line(error.what()),
+      result.push_back({entry, (damaged ? "damaged: " : "unreadable: ") + printable(error.what()),
                         damaged ? Condition::damaged : Condition::unreadable});
     }
   }
@@ -78,7 +78,7 @@ int list(const fs::path& folder) {
     bytes += entry.bytes;
   }
   fmt::print("{}, {} bytes, in {}\n", count_of(all.size(), "entry", "entries"), bytes,
-             one_line(folder.string()));
+             printable(folder.string()));
   return 0;
 }
 

@@ -1,7 +1,6 @@
 #include "command_line.hpp"
 
 #include <algorithm>
-#include <cctype>
 
 #include <fmt/format.h>
 #include <getopt.h>
@@ -41,15 +40,6 @@ CommandLine parse(std::span<char*> words, std::initializer_list<Option> options)
   }
   line.operands.insert(line.operands.end(), words.begin() + optind, words.end());
   return line;
-}
-
-std::string one_line(std::string_view text) {
-  std::string result;
-  for (const char c : text) {
-    const auto byte = static_cast<unsigned char>(c);
-    result += std::iscntrl(byte) != 0 ? fmt::format("\\x{:02x}", byte) : std::string(1, c);
-  }
-  return result;
 }
 
 }  // namespace sluice::tool

@@ -7,7 +7,11 @@
 #include <string_view>
 #include <vector>
 
+#include "core/printable.hpp"
+
 namespace sluice::tool {
+
+using detail::printable;
 
 /// The words make no sense as a command. The program then exits with status 2.
 class UsageError : public std::runtime_error {
@@ -36,8 +40,5 @@ struct CommandLine {
 
 /// Reads the words after the first, which names the command. Throws UsageError or HelpWanted.
 CommandLine parse(std::span<char*> words, std::initializer_list<Option> options);
-
-/// `text` with its control characters escaped, so that it can neither end a line nor command a terminal.
-std::string one_line(std::string_view text);
 
 }  // namespace sluice::tool

@@ -85,11 +85,11 @@ int compile_command(std::span<char*> words) {
     if (!hit) fmt::print(stderr, "{}", code.log);
     if (code.symbols.empty()) {
       fmt::print(stderr, "sluice: warning: {} defines no kernel; a template needs --name\n",
-                 one_line(source.name()));
+                 printable(source.name()));
     }
     if (!request.output.empty()) write_output(request.output, code.image);
-    fmt::print("{} {} for {}{}{}\n", hit ? "hit" : "miss", one_line(source.name()), code.target,
-               hit ? "" : ": ", one_line(result.reason));
+    fmt::print("{} {} for {}{}{}\n", hit ? "hit" : "miss", printable(source.name()), code.target,
+               hit ? "" : ": ", printable(result.reason));
   }
   return 0;
 }

@@ -24,7 +24,7 @@ int info_command(std::span<char*> words) {
   fmt::print("CUDA runtime: {}\n", version_or_none(machine.runtime_version));
   fmt::print("CUDA driver: {}\n", version_or_none(machine.driver_version));
   fmt::print("{}", KernelCompiler::describe());
-  fmt::print("Kernel cache: {}\n", cache.empty() ? "none; set SLUICE_CACHE_DIR" : one_line(cache.string()));
+  fmt::print("Kernel cache: {}\n", cache.empty() ? "none; set SLUICE_CACHE_DIR" : printable(cache.string()));
   fmt::print("Devices: {}{}\n", machine.devices.size(),
              machine.devices.empty() ? " (" + machine.why_no_devices + ")" : "");
   for (const DeviceInfo& device : machine.devices) {

@@ -55,12 +55,12 @@ int run(std::span<char*> words) {
     fmt::print("{}", help);
     return 0;
   } catch (const UsageError& error) {
-    fmt::print(stderr, "sluice: {}; see sluice --help\n", one_line(error.what()));
+    fmt::print(stderr, "sluice: {}; see sluice --help\n", printable(error.what()));
     return 2;
   } catch (const CompileError& error) {
     fmt::print(stderr, "sluice: {}\n", error.what());
   } catch (const std::exception& error) {
-    fmt::print(stderr, "sluice: {}\n", one_line(error.what()));
+    fmt::print(stderr, "sluice: {}\n", printable(error.what()));
   }
   return 1;
 }

@@ -1,4 +1,3 @@
-#include <cstdio>
 #include <memory>
 #include <mutex>
 #include <utility>
@@ -9,6 +8,7 @@
 
 #include "core/process.hpp"
 #include "core/this_thread.hpp"
+#include "core/write_all.hpp"
 
 namespace sluice {
 namespace {
@@ -101,7 +101,7 @@ void report(const std::exception_ptr& error) noexcept {
     if (handler) {
       (*handler)(error);
     } else {
-      fmt::print(stderr, "sluice: {}\n", describe(error));
+      static_cast<void>(detail::write_all(STDERR_FILENO, fmt::format("sluice: {}\n", describe(error))));
     }
   } catch (...) {
     return;  // The handler was the last resort.

@@ -6,7 +6,6 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/resource.h>
 
 #include <sluice/jit/directory_store.hpp>
 
@@ -104,10 +103,6 @@ DirectoryStore::Removed remove_own_files(const fs::path& folder, Predicate shoul
 
 // No fsync: after a power cut the checksum turns a torn entry into a miss.
 void write_into_place(const fs::path& entry, std::string_view bytes) {
-  // Writing past this limit would kill the process with SIGXFSZ.
-  if (rlimit limit{}; ::getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes.size() > limit.rlim_cur) {
-    fail(std::errc::file_too_large, "cannot write " + entry.string());
-  }
   const fs::path unfinished = unique_sibling(entry, unfinished_suffix);
   std::error_code error;
   try {

@@ -10,6 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/write_all.hpp"
+
 namespace sluice::jit {
 namespace {
 
@@ -48,11 +50,8 @@ std::string File::read(std::size_t limit) {
 }
 
 void File::write(std::string_view bytes) {
-  while (!bytes.empty()) {
-    const auto count = TEMP_FAILURE_RETRY(::write(descriptor_, bytes.data(), bytes.size()));
-    if (count < 0) fail("write");
-    bytes.remove_prefix(static_cast<std::size_t>(count));
-  }
+  errno = detail::write_all(descriptor_, bytes);
+  if (errno != 0) fail("write");
 }
 
 void File::close() {

@@ -7,8 +7,8 @@
 
 #include <sluice/pipeline/graph.hpp>
 
+#include "core/printable.hpp"
 #include "pipeline/graph_spec.hpp"
-#include "runtime/observe/text.hpp"
 
 namespace sluice {
 namespace {

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "observe/fixtures.hpp"
+#include "support/file_size_limit.hpp"
 
 namespace test {
 namespace {
@@ -101,10 +102,10 @@ TEST_CASE("a trace that cannot be written is refused at once") {
   }
 }
 
-TEST_CASE("a trace that breaks halfway is reported once and fails nobody") {
+TEST_CASE("a trace whose pipe closes is reported once, and fails nobody") {
   std::array<int, 2> ends{};
   REQUIRE(pipe(ends.data()) == 0);
-  const auto on_broken_pipe = std::signal(SIGPIPE, SIG_IGN);
+  const auto on_broken_pipe = std::signal(SIGPIPE, SIG_DFL);
   const Reports reports;
   sluice::Runtime runtime{{.observe = {.trace = fmt::format("/proc/self/fd/{}", ends[1])}}};
   for (const int end : ends) close(end);
@@ -118,6 +119,19 @@ TEST_CASE("a trace that breaks halfway is reported once and fails nobody") {
   CHECK(std::ranges::count(reports.text(), '\n') == 1);
 }
 
+TEST_CASE("a trace that outgrows the file size limit is reported") {
+  const Desk desk;
+  const Reports reports;
+  sluice::Runtime runtime{{.observe = {.trace = desk.file()}}};
+  {
+    const FileSizeLimit limit{1000};
+    for (int i = 0; i < 100; ++i) runtime.enqueue([](Context&) {}).wait();
+    runtime.close();
+  }
+  CHECK(contains(reports.text(), "File too large"));
+  CHECK(fs::file_size(desk.file()) == 1000);
+}
+
 TEST_CASE("any name stays text in a trace and in the summary") {
   const Desk desk;
   sluice::Runtime runtime{{.observe = {.trace = desk.file()}}};
@@ -125,7 +139,7 @@ TEST_CASE("any name stays text in a trace and in the summary") {
   runtime.close();
   CHECK(contains(runtime.summary(), "\n" + odd_name_shown + "  "));
   CHECK(desk.query(R"(.[] | select(.cat == "device").name)") ==
-        "a\"b\\N\n\x1b[1m\0<html>&amp;%s{}\\xff\\xed\\xa0\\x80é\\"s);
+        "a\"b\\N\n\x1b[1m\0<html>&amp;%s{}\uFFFD\uFFFD\uFFFD\uFFFDé\\"s);
 }
 
 std::string drawn(const sluice::Graph& graph, const std::string& filter) {

@@ -7,7 +7,7 @@
 
 namespace matched_filter {
 
-/// For a terminal: control characters, and bytes that are not UTF-8, become \xNN.
+/// For a terminal: as inside a string literal, with escapes for control characters and invalid UTF-8.
 [[nodiscard]] std::string printable(std::string_view text);
 
 /// Quoted if need be. A field that a spreadsheet would run as a formula gets an apostrophe in front.

@@ -7,8 +7,8 @@
 #include <nvtx3/nvToolsExt.h>
 #include <nvtx3/nvToolsExtCudaRt.h>
 
+#include "core/printable.hpp"
 #include "device/stream.hpp"
-#include "runtime/observe/text.hpp"
 
 namespace sluice::detail {
 

@@ -5,9 +5,9 @@
 
 #include <sluice/runtime/runtime.hpp>
 
+#include "core/printable.hpp"
 #include "runtime/core.hpp"
 #include "runtime/observe/observer.hpp"
-#include "runtime/observe/text.hpp"
 
 namespace sluice {
 namespace {
@@ -18,16 +18,12 @@ using Row = std::vector<std::string>;
 std::string lay_out(const std::vector<Row>& rows) {
   std::vector<std::size_t> widths(rows.front().size());
   for (const Row& row : rows) {
-    for (std::size_t i = 0; i < row.size(); ++i) {
-      widths[i] = std::max(widths[i], detail::character_count(row[i]));
-    }
+    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
   }
   std::string table;
   for (const Row& row : rows) {
-    for (std::size_t i = 0; i < row.size(); ++i) {
-      const std::string padding(widths[i] - detail::character_count(row[i]), ' ');
-      table += i == 0 ? row[i] + padding : fmt::format("  {}{}", padding, row[i]);
-    }
+    table += fmt::format("{:<{}}", row.front(), widths.front());
+    for (std::size_t i = 1; i < row.size(); ++i) table += fmt::format("  {:>{}}", row[i], widths[i]);
     table += '\n';
   }
   return table;

@@ -10,9 +10,11 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include "core/printable.hpp"
 #include "core/process.hpp"
 #include "core/raise.hpp"
-#include "runtime/observe/text.hpp"
+#include "core/write_all.hpp"
+#include "runtime/observe/json.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -199,16 +201,12 @@ void Trace::write_if_full() {
 }
 
 void Trace::write() {
-  for (std::string_view left = buffer_; file_ >= 0 && !left.empty();) {
-    const ssize_t written = ::write(file_, left.data(), left.size());
-    if (written >= 0) {
-      left.remove_prefix(static_cast<std::size_t>(written));
-    } else if (const int error = errno; error != EINTR) {
-      shut();
-      refuse(path_, error);
-    }
-  }
+  const int error = file_ >= 0 ? write_all(file_, buffer_) : 0;
   buffer_.clear();
+  if (error != 0) {
+    shut();
+    refuse(path_, error);
+  }
 }
 
 void Trace::flush() noexcept {

@@ -214,9 +214,8 @@ TEST_CASE_METHOD(Program, "File names stay text in the CSV and the plot, and may
                               [](const std::string& row) { return row.starts_with("s,t,"); }) == 2);
   CHECK_THAT(err, ContainsSubstring("several signals are named s;"));
   const std::string plot = jit_test::read_file(folder / "plot.svg");
-  CHECK_THAT(plot, ContainsSubstring(R"(>&#60;b&#62;&#38;\xff<)") && ContainsSubstring(R"(>two\x0alines<)"));
-  CHECK(printable("Ørsted \x1B[2J \xC2\x9B \xC0\xAF \xE2\x82") ==
-        R"(Ørsted \x1b[2J \xc2\x9b \xc0\xaf \xe2\x82)");
+  CHECK_THAT(plot, ContainsSubstring(R"(>&#60;b&#62;&#38;\xff<)") && ContainsSubstring(R"(>two\nlines<)"));
+  CHECK(printable("Ørsted \x1B[2J \xC2\x9B \xC0\xAF \xE2\x82") == R"(Ørsted \x1b[2J \x9b \xc0\xaf \xe2\x82)");
   CHECK(csv_field(" -2,3") == R"("' -2,3")");
 }
 
