@@ -18,14 +18,33 @@
 namespace sluice::fft {
 namespace {
 
-// cuFFT has no call that names its results, and its toolkits agree only on these.
+// cuFFT has no call that names its results. They stand here by number, since no toolkit's header has them
+// all.
 std::string name_of(cufftResult result) {
-  constexpr std::array names{"SUCCESS",       "INVALID_PLAN",   "ALLOC_FAILED", "INVALID_TYPE",
-                             "INVALID_VALUE", "INTERNAL_ERROR", "EXEC_FAILED",  "SETUP_FAILED",
-                             "INVALID_SIZE",  "UNALIGNED_DATA"};
+  constexpr std::array names{"SUCCESS",
+                             "INVALID_PLAN",
+                             "ALLOC_FAILED",
+                             "INVALID_TYPE",
+                             "INVALID_VALUE",
+                             "INTERNAL_ERROR",
+                             "EXEC_FAILED",
+                             "SETUP_FAILED",
+                             "INVALID_SIZE",
+                             "UNALIGNED_DATA",
+                             "INCOMPLETE_PARAMETER_LIST",
+                             "INVALID_DEVICE",
+                             "PARSE_ERROR",
+                             "NO_WORKSPACE",
+                             "NOT_IMPLEMENTED",
+                             "LICENSE_ERROR",
+                             "NOT_SUPPORTED",
+                             "MISSING_DEPENDENCY",
+                             "NVRTC_FAILURE",
+                             "NVJITLINK_FAILURE",
+                             "NVSHMEM_FAILURE"};
   const auto number = static_cast<std::size_t>(result);
-  if (number < names.size()) return fmt::format("CUFFT_{}", names[number]);
-  return result == CUFFT_NOT_SUPPORTED ? "CUFFT_NOT_SUPPORTED" : fmt::format("cuFFT error {}", number);
+  return number < names.size() ? fmt::format("CUFFT_{}", names[number])
+                               : fmt::format("cuFFT error {}", number);
 }
 
 cufftType type_of(const FftShape& shape) noexcept {

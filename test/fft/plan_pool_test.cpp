@@ -326,6 +326,16 @@ TEST_CASE_METHOD(Plans, "After any cuFFT call has failed, the next FFT is right"
   CHECK(alive() == 1);
 }
 
+TEST_CASE_METHOD(Plans, "The errors that came with CUDA 13 are named") {
+  NEEDS_SIMULATOR();
+  const auto [number, name] = GENERATE(table<int, std::string>({{0x11, "CUFFT_MISSING_DEPENDENCY"},
+                                                                {0x12, "CUFFT_NVRTC_FAILURE"},
+                                                                {0x13, "CUFFT_NVJITLINK_FAILURE"},
+                                                                {0x14, "CUFFT_NVSHMEM_FAILURE"}}));
+  sluice_sim::fail({.call = "cufftMakePlanMany64", .fft_error = number});
+  CHECK_THROWS_WITH(lease({.extents = 8}).get(), ContainsSubstring(name));
+}
+
 TEST_CASE_METHOD(Plans, "A device fault under cuFFT is one DeviceFault, and no plan is kept") {
   NEEDS_SIMULATOR();
   pool->warm_up(shape);
