@@ -57,7 +57,7 @@ class KernelCache::State final : public Resource {
     }
   }
 
-  [[gnu::always_inline]] Kernel get(int device, const Snapshot& source, std::string_view name) {
+  Kernel get(int device, const Snapshot& source, std::string_view name) {
     if (const auto index = static_cast<unsigned>(device);
         index < devices_.size() && source.uncached_reason.empty()) {
       const jit::Function* function = nullptr;
@@ -90,7 +90,7 @@ class KernelCache::State final : public Resource {
     }
   }
 
-  [[gnu::noinline]] Kernel build(int device, const Snapshot& source, std::string_view name) {
+  Kernel build(int device, const Snapshot& source, std::string_view name) {
     runtime_.require_usable();
     const auto index = static_cast<std::size_t>(device);
     if (index >= devices_.size() || devices_[index].native == Target{}) {

@@ -27,8 +27,7 @@ sluice_jit_lib = library(
   cpp_args: sluice_jit_args,
   include_directories: '..',
   dependencies: [sluice_dep, nvrtc_dep, nettle_dep, fmt_dep],
-  # In a unity build g++ inlines less of a memory hit, which then costs a sixth more.
-  kwargs: library_settings + {'override_options': []},
+  kwargs: library_settings,
 )
 
 sluice_jit_dep = declare_dependency(link_with: sluice_jit_lib, dependencies: sluice_dep)

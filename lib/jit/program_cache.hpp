@@ -16,7 +16,6 @@
 #include <sluice/core/resource.hpp>
 #include <sluice/jit/cache_options.hpp>
 
-#include "core/futex.hpp"
 #include "program_builder.hpp"
 
 namespace sluice::jit {
@@ -48,7 +47,7 @@ class ProgramCache {
   /// The fast way to a program that is in memory: its module, if `accept(module)` says under the lock that
   /// this is a hit, and otherwise null. Never allocates.
   template <class Accept>
-  [[gnu::always_inline]] Ref<Counted> find(const Snapshot& source, Target target, Accept accept) {
+  Ref<Counted> find(const Snapshot& source, Target target, Accept accept) {
     const std::scoped_lock lock{mutex_};
     const auto found = index_.find(Request{source.digest, target});
     if (found == index_.end()) return {};
@@ -111,7 +110,7 @@ class ProgramCache {
   ProgramBuilder builder_;
   ModuleMaker make_module_;
 
-  mutable sluice::detail::Mutex mutex_;
+  mutable std::mutex mutex_;
   std::size_t max_programs_;
   std::size_t max_bytes_;
   Slots slots_;  ///< The most recently used first.
