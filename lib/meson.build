@@ -1,9 +1,11 @@
 sluice_include = include_directories('../include')
 
 sluice_sources = files(
+  'core/blocking.cpp',
   'core/error.cpp',
   'core/process.cpp',
   'core/this_thread.cpp',
+  'core/thread.cpp',
   'device/device_guard.cpp',
   'device/device_set.cpp',
   'device/devices.cpp',
@@ -16,6 +18,7 @@ sluice_sources = files(
   'async/completion_queue.cpp',
   'async/future.cpp',
   'async/inline_executor.cpp',
+  'async/pool_queue.cpp',
   'async/status.cpp',
   'async/thread_pool.cpp',
   'async/when_all.cpp',

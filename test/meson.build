@@ -91,7 +91,7 @@ endif
 runs += [['exact', runs[0][1], {'SLUICE_ALLOCATOR': 'exact'}]]
 
 # The suite `quick` is the first run of these, and the target `quick` is what that needs.
-quick_tests = ['core', 'trials', 'fft', 'jit', 'jit-lifetime']
+quick_tests = ['core', 'executors', 'trials', 'fft', 'jit', 'jit-lifetime']
 quick_targets = []
 
 env_program = find_program('env')

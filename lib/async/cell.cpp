@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "core/blocking.hpp"
 #include "core/raise.hpp"
 #include "core/this_thread.hpp"
 
@@ -96,6 +97,8 @@ bool Cell::listen(Listener& listener) noexcept {
 
 bool Cell::wait_until(Deadline deadline) {
   if (ask() != Status::State::pending) return true;
+  run_parked_tasks();
+  if (state() != Status::State::pending) return true;
   if (deadline != never && std::chrono::steady_clock::now() >= deadline) return false;
   const BlockingWait blocking;
   if (deadline == never) changes_soon(state_, 0);

@@ -10,9 +10,9 @@
 
 #include <sluice/async/completion_queue.hpp>
 
+#include "core/blocking.hpp"
 #include "core/process.hpp"
 #include "core/raise.hpp"
-#include "core/this_thread.hpp"
 
 namespace sluice {
 
@@ -54,13 +54,9 @@ class CompletionQueue::Shared {
   }
 
   std::optional<Completion> pop(bool wait) {
-    std::optional<detail::BlockingWait> blocking;
     std::unique_lock lock{mutex_};
     const auto decided = [this] { return !ended_.empty() || pending_ == 0; };
-    if (wait && !decided()) {
-      blocking.emplace();
-      changed_.wait(lock, decided);
-    }
+    if (wait) detail::blocking_wait(changed_, lock, decided);
     if (ended_.empty()) return std::nullopt;
     Completion completion = std::move(ended_.front());
     ended_.pop_front();

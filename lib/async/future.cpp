@@ -3,6 +3,7 @@
 #include <sluice/async/future.hpp>
 
 #include "async/cell.hpp"
+#include "async/thread_pool.hpp"
 #include "core/raise.hpp"
 
 namespace sluice::detail {
@@ -72,8 +73,7 @@ void Follower::follow(const Status& status) noexcept {
 
 void Follower::notify() noexcept {
   // The task may be gone before `post` returns, and the executor must not go with it.
-  const std::shared_ptr<Executor> executor = std::move(executor_);
-  executor->post(*this);
+  post_and_release(std::move(executor_), *this);
 }
 
 }  // namespace sluice::detail

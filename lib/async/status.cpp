@@ -5,8 +5,6 @@
 
 namespace sluice {
 
-using Clock = std::chrono::steady_clock;
-
 Status::Status(detail::Cell& cell) noexcept : cell_{&cell} { cell.follow(); }
 
 Status::Status(const Status& other) noexcept : cell_{other.cell_} {
@@ -31,9 +29,7 @@ Status::State Status::state() const {
 void Status::wait() const { cell().wait_until(detail::never); }
 
 bool Status::wait_for(std::chrono::nanoseconds timeout) const {
-  const Clock::time_point now = Clock::now();
-  return cell().wait_until(timeout < Clock::time_point::max() - now ? now + timeout
-                                                                    : Clock::time_point::max());
+  return cell().wait_until(detail::deadline_after(timeout));
 }
 
 std::exception_ptr Status::error() const { return failed() ? cell_->failure().error : nullptr; }

@@ -17,6 +17,14 @@ class TaskQueue {
     tail_ = &task;
   }
 
+  /// Moves all the tasks of `other` to the front of this queue, in their order.
+  void prepend(TaskQueue& other) noexcept {
+    if (other.empty()) return;
+    if (empty()) tail_ = other.tail_;
+    other.tail_->next_task = head_;
+    head_ = std::exchange(other.head_, nullptr);
+  }
+
   Task& pop() noexcept { return *std::exchange(head_, head_->next_task); }
 
  private:

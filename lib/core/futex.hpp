@@ -13,10 +13,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-namespace sluice::detail {
+#include "core/deadline.hpp"
 
-using Deadline = std::chrono::steady_clock::time_point;
-inline constexpr Deadline never = Deadline::max();
+namespace sluice::detail {
 
 /// Sleeps if `word` is still `expected`, and may wake for no reason. False once the deadline has passed.
 inline bool futex_wait(std::atomic<std::uint32_t>& word, std::uint32_t expected,

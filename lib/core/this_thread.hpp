@@ -1,8 +1,6 @@
 #pragma once
 
 #include <exception>
-#include <functional>
-#include <thread>
 #include <utility>
 #include <vector>
 
@@ -12,21 +10,10 @@ class CudaSection;
 class DeferredReports;
 class HoldList;
 
-/// A pool whose threads may block in user code, and which then needs another to keep going.
-class BlockingObserver {
- public:
-  virtual void blocking() = 0;
-  virtual void unblocked() noexcept = 0;
-
- protected:
-  ~BlockingObserver() = default;
-};
-
 /// What the library is doing further up this thread's stack.
 struct ThreadState {
-  CudaSection* section = nullptr;    ///< The innermost stretch of CUDA calls.
-  HoldList* open_scope = nullptr;    ///< Takes over buffers that are dropped while it is open.
-  BlockingObserver* pool = nullptr;  ///< The pool that this thread works for.
+  CudaSection* section = nullptr;  ///< The innermost stretch of CUDA calls.
+  HoldList* open_scope = nullptr;  ///< Takes over buffers that are dropped while it is open.
   DeferredReports* reports = nullptr;
   int scopes = 0;         ///< Open scopes and running lanes.
   bool retiring = false;  ///< Completing work: a wait here could be a wait for itself.
@@ -66,15 +53,6 @@ class Retiring {
   bool was_retiring_;
 };
 
-/// Brackets a wait for other work. Throws on a thread that is completing work, and once CUDA is off limits.
-class BlockingWait {
- public:
-  BlockingWait();
-  ~BlockingWait();
-  BlockingWait(const BlockingWait&) = delete;
-  BlockingWait& operator=(const BlockingWait&) = delete;
-};
-
 /// Keeps `report` from calling the user's handler until the end of the block. Declare it before a lock.
 class DeferredReports {
  public:
@@ -89,11 +67,5 @@ class DeferredReports {
   DeferredReports* outer_;
   std::vector<std::exception_ptr> errors_;
 };
-
-/// Starts one of the library's own threads. `name` is a literal of at most 15 characters.
-std::thread start_thread(const char* name, std::function<void()> body);
-
-/// Joins `thread`, or lets it go if it is the calling thread or the process is ending.
-void finish_thread(std::thread& thread) noexcept;
 
 }  // namespace sluice::detail

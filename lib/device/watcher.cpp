@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/this_thread.hpp"
+#include "core/thread.hpp"
 #include "device/backoff.hpp"
 
 namespace sluice::detail {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/blocking.hpp"
+
 namespace sluice::detail {
 namespace {
 
@@ -62,7 +64,9 @@ bool Engine::admit(bool wait) {
     if (Lane::running_engine() == this) {
       raise(ErrorKind::invalid_use, "a producer cannot wait for room in its own pipeline: use try_submit");
     }
-    const BlockingWait blocking;
+    lock.unlock();
+    const BlockingWait blocking{Awaited::pipeline};
+    lock.lock();
     has_room_.wait(lock, [this] { return admitted_ < capacity_; });
   }
   if (core().closing() || !core().health().usable()) {
@@ -199,7 +203,7 @@ void Engine::refuse(Ticket& ticket) noexcept {
 void Engine::drain() {
   if (Lane::running_engine() == this)
     raise(ErrorKind::invalid_use, "a producer cannot drain its own pipeline");
-  const BlockingWait blocking;
+  const BlockingWait blocking{Awaited::pipeline};
   Lock lock{mutex_};
   drained_.wait(lock, [this] { return unfinished_ == 0; });
 }

@@ -28,6 +28,7 @@ Lane::Lane(Engine& engine, std::size_t index, int device)
       slots_(engine.wiring().products.size() + 1),
       tails_((2 * engine.stages().size()) + 1),
       tail_{tails_.data()} {
+  is_lane = true;
   const Wiring& wiring = engine.wiring();
   Layout layout;
   std::vector<std::size_t> offsets;

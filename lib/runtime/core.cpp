@@ -5,6 +5,7 @@
 #include <string_view>
 #include <utility>
 
+#include "core/blocking.hpp"
 #include "runtime/observe/observer.hpp"
 
 namespace sluice::detail {

@@ -2,6 +2,7 @@
 
 #include <sluice/runtime/runtime.hpp>
 
+#include "core/thread.hpp"
 #include "runtime/core.hpp"
 #include "runtime/observe/observer.hpp"
 

@@ -18,13 +18,17 @@ class SLUICE_API Task {
 
   /// The executor's to use, for a queue, from `post` until `run`.
   Task* next_task = nullptr;
+  /// For the library: the task runs a pipeline's producers, so a ThreadPool never holds it back.
+  bool is_lane = false;
 
  protected:
   Task() = default;
   ~Task() = default;
 };
 
-/// Where producers and continuations run. Subclass it to use your application's own threads.
+/// Where producers and continuations run. Subclass it to use your application's own threads. A continuation
+/// keeps its executor until it is posted, so the destructor may run where `post` does, and should not block
+/// there.
 class SLUICE_API Executor {
  public:
   Executor() = default;
@@ -39,16 +43,21 @@ class SLUICE_API Executor {
 
 /// Runs a task on the thread that posts it: the one that submits a frame, or the one that resolves a future,
 /// which is often the completion watcher. A task there holds up other completions, and may not wait.
+/// Tasks nest 16 deep; a deeper one runs when the task that posted it returns, or waits inside Sluice.
 [[nodiscard]] SLUICE_API std::shared_ptr<Executor> inline_executor();
 
 /// The built-in executor: first in, first out. Threads start when they are needed and sleep when idle. While
-/// a task waits for a future another thread stands in, so a task may wait for one queued behind it.
+/// a task waits for a future another thread stands in, so a task may wait for one queued behind it. Stand-ins
+/// end after a second without work. Their number is bounded: past the bound only pipelines' producers start,
+/// and if that brings no progress, further waits throw. If the system gives no thread at all, tasks run
+/// inline.
 class SLUICE_API ThreadPool final : public Executor {
  public:
   /// `threads` run at once; 0 means one for each processor.
   explicit ThreadPool(std::size_t threads = 0);
-  /// Runs what is still queued and joins the threads. One of its own tasks may destroy it. During
-  /// exit or in a forked child, it leaks instead.
+  /// Runs what is still queued and joins the threads. The threads finish in the background instead if
+  /// the last reference is dropped by one of its own tasks, by a continuation that is being posted, or on the
+  /// completion watcher. During exit or in a forked child, it leaks.
   ~ThreadPool() override;
 
   void post(Task& task) noexcept override;

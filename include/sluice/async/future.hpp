@@ -32,6 +32,10 @@ class SLUICE_API FutureBase {
   /// See Status::wait and Status::wait_for. Neither rethrows a failure.
   void wait() const { status().wait(); }
   [[nodiscard]] bool wait_for(std::chrono::nanoseconds timeout) const { return status().wait_for(timeout); }
+  template <class Rep, class Period>
+  [[nodiscard]] bool wait_for(std::chrono::duration<Rep, Period> timeout) const {
+    return status().wait_for(timeout);
+  }
 
   /// For the library.
   FutureBase() = default;

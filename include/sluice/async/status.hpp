@@ -14,6 +14,15 @@ namespace detail {
 
 class Cell;
 
+/// `timeout` in nanoseconds, or the most that they hold. A plain conversion of `hours::max()` would overflow.
+template <class Rep, class Period>
+constexpr std::chrono::nanoseconds saturated(std::chrono::duration<Rep, Period> timeout) {
+  using std::chrono::nanoseconds;
+  const double count = std::chrono::duration<double, std::nano>{timeout}.count();
+  if (count >= static_cast<double>(nanoseconds::max().count())) return nanoseconds::max();
+  return nanoseconds{count > 0 ? static_cast<nanoseconds::rep>(count) : 0};
+}
+
 /// Told once, on the thread that resolves a future and under no lock.
 class SLUICE_API Listener {
  public:
@@ -62,6 +71,10 @@ class SLUICE_API Status {
   void wait() const;
   /// As `wait`, but gives false if the work is still pending after `timeout`.
   [[nodiscard]] bool wait_for(std::chrono::nanoseconds timeout) const;
+  template <class Rep, class Period>
+  [[nodiscard]] bool wait_for(std::chrono::duration<Rep, Period> timeout) const {
+    return wait_for(detail::saturated(timeout));
+  }
 
   /// The original exception if the work has failed, and otherwise null.
   [[nodiscard]] std::exception_ptr error() const;
