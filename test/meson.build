@@ -15,7 +15,8 @@
 #
 # Either entry may also have 'env', a dictionary, and 'depends', the targets that it needs at run time.
 # Each program runs on the GPU if there is one, and otherwise under sluice-sim once in each schedule; then
-# once more with the exact allocator. A device test with 'once': true gets only the first of these runs.
+# once more with the exact allocator. A device test with 'once': true gets only the first of these runs,
+# and its 'suite' is its name unless it gives another.
 # Catch2 cases tagged [stress] also form the suite `stress`, in a program that has 'stress': true.
 
 test_on = get_option('test-on')
@@ -50,6 +51,7 @@ foreach folder, wanted : {
   'mpi': with_examples,
   'docs': with_fft and with_jit and with_simulator,
   'conformance': true,
+  'released': true,
   'consumer': true,
   'bench': true,
 }
@@ -114,7 +116,7 @@ foreach entry : device_tests
       args: [run[1], entry['program'], entry.get('args', []), stress ? '[stress]' : []],
       env: {'SLUICE_CACHE_DIR': meson.current_build_dir() / 'cache' / name} + run[2] + entry.get('env', {}),
       depends: depends,
-      suite: stress ? 'stress' : [entry['name']] + quick,
+      suite: stress ? 'stress' : [entry.get('suite', entry['name'])] + quick,
       timeout: stress ? 0 : 600,
     )
   endforeach

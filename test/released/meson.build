@@ -1,0 +1,52 @@
+# README.md says what these are. Only this file may change.
+if not with_simulator
+  subdir_done()
+endif
+
+released_args = test_args + ['-Wno-deprecated-declarations']
+released_dep = declare_dependency(
+  compile_args: released_args,
+  link_with: static_library(
+    'released-harness',
+    '0.1/harness.cpp',
+    cpp_args: released_args,
+    dependencies: [sluice_dep, sluice_sim_dep],
+  ),
+  dependencies: [sluice_dep, sluice_sim_dep],
+)
+
+released = {
+  'core': [files('0.1/futures.cpp', '0.1/memory.cpp', '0.1/pipelines.cpp', '0.1/scopes.cpp'), []],
+  'simulator': [files('0.1/simulator.cpp'), []],
+}
+if with_fft
+  released_cuda_args = sluice_cuda_args + ['-I' + meson.project_source_root() / 'subprojects/sluice-sim/include']
+  released += {'fft': [cuda.process('0.1/fft_and_kernels.cu', extra_args: released_cuda_args), sluice_fft_dep]}
+endif
+if with_jit
+  released += {'jit': [files('0.1/jit.cpp'), sluice_jit_dep]}
+endif
+if is_variable('tbb_dep') and tbb_dep.found() and get_option('b_sanitize') != 'thread'
+  released += {'tbb': [files('0.1/tbb.cpp'), tbb_dep]}
+endif
+
+foreach part, about : released
+  device_tests += {
+    'name': 'released-' + part,
+    'program': executable('released-' + part, about[0], dependencies: [released_dep, about[1]]),
+    'env': {'RELEASED_CACHE': meson.current_source_dir() / '0.1/cache'},
+    'once': part in ['simulator', 'tbb'],
+    'suite': 'released',
+  }
+endforeach
+
+if is_variable('matched_filter')
+  test(
+    'released-programs',
+    find_program('0.1/programs.sh'),
+    args: [sluice_tool, sluice_sim, matched_filter],
+    depends: sluice_sim_preload,
+    suite: 'released',
+    timeout: 600,
+  )
+endif
