@@ -23,10 +23,12 @@ sluice_sources = files(
   'async/thread_pool.cpp',
   'async/when_all.cpp',
   'memory/allocators.cpp',
+  'memory/array_layout.cpp',
   'memory/block.cpp',
   'memory/block_cache.cpp',
   'memory/memory_pool.cpp',
   'memory/nested.cpp',
+  'memory/view.cpp',
   'runtime/constant.cpp',
   'runtime/context.cpp',
   'runtime/core.cpp',
@@ -58,11 +60,14 @@ sluice_sources = files(
   'pipeline/wiring.cpp',
 )
 
+# Meson 1.0 leaves a generated object out of a library's static twin unless it comes with a dependency.
+sluice_device_code = declare_dependency(sources: cuda.process('runtime/strided_copy.cu', extra_args: sluice_cuda_args))
+
 sluice_lib = library(
   'sluice',
   sluice_sources,
   include_directories: sluice_include,
-  dependencies: [cudart_dep, fmt_dep, json_dep, threads_dep],
+  dependencies: [sluice_device_code, cudart_dep, fmt_dep, json_dep, threads_dep],
   cpp_args: ['-fno-plt', '-fno-semantic-interposition'],
   kwargs: library_settings,
 )

@@ -41,6 +41,7 @@ foreach folder, wanted : {
   'memory': true,
   'runtime': true,
   'pipeline': true,
+  'views': true,
   'observe': true,
   'fft': with_fft,
   'jit': with_jit,

@@ -60,7 +60,7 @@ std::vector<Storage> Reach::allocations() const {
   std::unordered_set<const Counted*> blocks{nullptr};
   std::vector<Storage> distinct;
   for (const Storage* handle : handles_) {
-    if (blocks.insert(handle->block()).second) distinct.push_back(*handle);
+    if (blocks.insert(handle->block()).second) distinct.push_back(handle->whole());
   }
   return distinct;
 }

@@ -68,8 +68,16 @@ Storage Context::allocate_bytes(Space space, std::size_t count, std::size_t size
   return hand_out(block, bytes, device, holds);
 }
 
-Storage Context::adopt_bytes(void* data, std::size_t count, std::size_t size, std::function<void()> deleter) {
+Storage Context::adopt_bytes(Space space, void* data, std::size_t count, std::size_t size,
+                             std::function<void()> deleter) {
   const std::size_t bytes = detail::byte_count(count, size);
+  if (space == Space::host) {
+    detail::require_pinned(scope_.core().devices().first(), data, bytes);
+    detail::Account& account = scope_.account();
+    scope_.holds().reserve_one();
+    return hand_out(scope_.core().pinned().adopt(data, bytes, std::move(deleter), account), bytes,
+                    Storage::host, scope_.holds());
+  }
   const int here = scope_.stream().device();
   if (data != nullptr || bytes > 0) {
     cudaPointerAttributes where{};

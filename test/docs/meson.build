@@ -2,6 +2,7 @@
 # these, which are compiled and never run. White space is ignored, and a file may have more where the block
 # has an empty line.
 docs_sources = files('fft.cpp', 'kernel_cache.cpp', 'observing.cpp', 'pipelines.cpp', 'scopes.cpp', 'simulator.cpp')
+docs_sources += files('views.cpp')
 docs_code = static_library(
   'docs-code',
   docs_sources,

@@ -28,6 +28,8 @@ class SLUICE_API Storage {
       : block_{std::move(other.block_)},
         data_{std::exchange(other.data_, nullptr)},
         bytes_{std::exchange(other.bytes_, 0)},
+        offset_{std::exchange(other.offset_, 0)},
+        whole_bytes_{std::exchange(other.whole_bytes_, 0)},
         device_{other.device_},
         released_{other.released_} {}
   Storage& operator=(Storage other) noexcept {
@@ -47,6 +49,12 @@ class SLUICE_API Storage {
   [[nodiscard]] int device() const noexcept { return device_; }
   [[nodiscard]] bool released() const noexcept { return released_; }
 
+  /// Part of these bytes, counted in elements of `size` bytes. Throws Error if it reaches past their end.
+  [[nodiscard]] Storage slice(std::size_t offset, std::size_t count, std::size_t size) const;
+  [[nodiscard]] bool sliced() const noexcept { return whole_bytes_ != 0; }
+  /// The allocation that these bytes are part of.
+  [[nodiscard]] Storage whole() const;
+
   void release();
 
  private:
@@ -57,6 +65,8 @@ class SLUICE_API Storage {
     std::swap(block_, other.block_);
     std::swap(data_, other.data_);
     std::swap(bytes_, other.bytes_);
+    std::swap(offset_, other.offset_);
+    std::swap(whole_bytes_, other.whole_bytes_);
     std::swap(device_, other.device_);
     std::swap(released_, other.released_);
   }
@@ -64,6 +74,9 @@ class SLUICE_API Storage {
   Ref<Counted> block_;
   void* data_ = nullptr;
   std::size_t bytes_ = 0;
+  // Where a slice starts in its allocation, and that allocation's size. Both are 0 unless this is a slice.
+  std::size_t offset_ = 0;
+  std::size_t whole_bytes_ = 0;
   int device_ = host;
   bool released_ = false;
 };
@@ -125,6 +138,12 @@ class BasicSharedBuffer {
     return data()[index];
   }
 
+  /// Another handle, to `count` elements from `offset` on. It copies nothing, and keeps the whole allocation
+  /// alive. Throws Error if the range reaches past the end.
+  [[nodiscard]] BasicSharedBuffer slice(std::size_t offset, std::size_t count) const {
+    return BasicSharedBuffer{storage_.slice(offset, count, sizeof(T))};
+  }
+
   /// Gives up this handle's memory, after which `data` throws. Unlike dropping, it is safe even inside a
   /// product that queued work still reads: the memory is not reused until all work queued so far has ended.
   void release() { storage_.release(); }
@@ -178,6 +197,15 @@ class BasicBuffer : private BasicSharedBuffer<T, Where> {
 
   /// Another handle to the same elements, which copies none. Do not write them while it is being read.
   [[nodiscard]] Shared share() const { return *this; }
+
+  /// A buffer of `count` elements from `offset` on, which writes to this one's memory and keeps all of that
+  /// alive. A const buffer gives a read-only handle. Throws Error if the range reaches past the end.
+  [[nodiscard]] BasicBuffer slice(std::size_t offset, std::size_t count) {
+    return BasicBuffer{detail::storage_of(*this).slice(offset, count, sizeof(T))};
+  }
+  [[nodiscard]] Shared slice(std::size_t offset, std::size_t count) const {
+    return Shared::slice(offset, count);
+  }
 };
 
 template <class T>

@@ -50,7 +50,7 @@ class SLUICE_API Reach {
 
 /// Calls `function` once for each allocation that `value` reaches, in no set order, with a
 /// `const SharedBuffer<std::byte>&` or a `const SharedHostBuffer<std::byte>&`. If it takes only one of the
-/// two, the others are skipped, as empty and released buffers always are.
+/// two, the others are skipped, as empty and released buffers always are. A slice gives the whole allocation.
 template <class T, class F>
 void for_each_buffer(const T& value, F function) {
   using OnDevice = const SharedBuffer<std::byte>;
@@ -66,8 +66,8 @@ void for_each_buffer(const T& value, F function) {
   }
 }
 
-/// The device memory that `value` reaches, on one device or all, before any rounding. Handles to the same
-/// elements count once.
+/// The device memory that `value` reaches, on one device or all, before any rounding. An allocation
+/// counts once and in full, however many handles and slices keep it.
 template <class T>
 [[nodiscard]] std::size_t device_bytes(const T& value, std::optional<int> device = {}) {
   return detail::Reach{value, false}.device_bytes(device);

@@ -47,8 +47,8 @@ class SLUICE_API AcquireContext : public Context {
     return static_cast<const T*>(read_port(port.id, detail::Access::remote));
   }
 
-  template <DeviceBuffer B>
-  [[nodiscard]] Buffer<typename B::value_type> fetch(In<B> port) {
+  template <DeviceData B>
+  [[nodiscard]] auto fetch(In<B> port) {
     return copy(get_remote(port));
   }
 
@@ -84,7 +84,9 @@ class ProduceContext : public AcquireContext {
   }
   template <class T>
   void put(Out<T> port, const std::type_identity_t<T>& value) {
-    put(port, T(value));
+    constexpr bool copyable = std::is_constructible_v<T, const T&>;
+    static_assert(copyable, "this product cannot be copied: write ctx.put(port, std::move(value))");
+    if constexpr (copyable) put(port, T(value));
   }
 };
 

@@ -12,7 +12,9 @@
 #include <cuda_runtime_api.h>
 
 #include <sluice/async/future.hpp>
+#include <sluice/memory/array.hpp>
 #include <sluice/memory/buffer.hpp>
+#include <sluice/runtime/detail/transfers.hpp>
 
 namespace sluice {
 
@@ -74,9 +76,9 @@ class SLUICE_API Context {
     return typed<const T>(read(product, detail::Access::remote));
   }
 
-  /// A copy, on this scope's device, of a buffer that is a product on any device.
-  template <DeviceBuffer B>
-  [[nodiscard]] Buffer<typename B::value_type> fetch(const Future<B>& product) {
+  /// A copy, on this scope's device, of a buffer or an array that is a product on any device.
+  template <DeviceData B>
+  [[nodiscard]] auto fetch(const Future<B>& product) {
     return copy(get_remote(product));
   }
 
@@ -94,10 +96,29 @@ class SLUICE_API Context {
     return Buffer<T>{allocate_bytes(Space::device, count, sizeof(T))};
   }
 
+  /// The same as a packed array.
+  template <class T, std::size_t Rank>
+  [[nodiscard]] Array<T, Rank> allocate(const Shape<Rank>& shape) {
+    return as_array(allocate<T>(shape.count()), shape);
+  }
+
+  /// An uninitialised array whose rows are padded, so that each starts at a multiple of 256 bytes. The rows
+  /// are the steps along `row_axis`: pass 0 for an image of the shape {height, width, channels}.
+  template <class T, std::size_t Rank>
+    requires(Rank >= 2)
+  [[nodiscard]] Array<T, Rank> allocate_pitched(const Shape<Rank>& shape, std::size_t row_axis = Rank - 2) {
+    const auto layout = detail::ArrayLayout::pitched(shape, row_axis, sizeof(T));
+    return detail::ArrayAccess::make<Rank>(allocate<T>(layout.span()), layout);
+  }
+
   /// As `allocate`, and queues setting every byte to zero.
   template <class T>
   [[nodiscard]] Buffer<T> zeros(std::size_t count) {
-    return Buffer<T>{zero_bytes(count, sizeof(T))};
+    return Buffer<T>{transfers().zeros(count, sizeof(T))};
+  }
+  template <class T, std::size_t Rank>
+  [[nodiscard]] Array<T, Rank> zeros(const Shape<Rank>& shape) {
+    return as_array(zeros<T>(shape.count()), shape);
   }
 
   /// Uninitialised pinned memory. Takes no stream.
@@ -106,52 +127,95 @@ class SLUICE_API Context {
     return HostBuffer<T>{allocate_bytes(Space::host, count, sizeof(T))};
   }
 
-  /// Queues a copy of a contiguous host range to the device. An ordinary range is staged before this returns,
-  /// so it may then change or die. A pinned buffer is not: it may be dropped, but not yet written.
+  /// Queues a copy of a contiguous host range to a new buffer, or of a pinned array to a new packed array. An
+  /// ordinary range is staged before this returns, so it may then change or die; one that lies in device
+  /// memory is refused. Pinned buffers and arrays are not staged: they may be dropped, but not yet written.
   template <class Range>
     requires(!DeviceBuffer<Range>)
   [[nodiscard]] auto upload(const Range& values) {
-    using T = std::remove_cvref_t<decltype(*std::data(values))>;
-    if constexpr (AnyBuffer<Range>) {
-      return Buffer<T>{copy_bytes(detail::storage_of(values), Space::device)};
+    if constexpr (std::is_pointer_v<Range>) {
+      static_assert(!std::is_pointer_v<Range>, "a pointer has no length: write ctx.upload(pointer, count)");
+      return upload(values, 0);
     } else {
-      return Buffer<T>{upload_bytes(std::data(values), std::size(values) * sizeof(T))};
+      return copy_to<Space::device>(pinned(values));
     }
   }
-
-  /// Queues a copy to pinned memory, which the host may read once this scope's work has ended.
-  template <DeviceBuffer B>
-  [[nodiscard]] HostBuffer<typename B::value_type> download(const B& buffer) {
-    return HostBuffer<typename B::value_type>{copy_bytes(detail::storage_of(buffer), Space::host)};
+  template <class T>
+  [[nodiscard]] Buffer<T> upload(const T* values, std::size_t count) {
+    return copy_to<Space::device>(HostBuffer<T>{transfers().stage(values, count, sizeof(T))});
   }
 
-  /// Queues a copy of a buffer, from any device to this scope's.
-  template <DeviceBuffer B>
-  [[nodiscard]] Buffer<typename B::value_type> copy(const B& buffer) {
-    return Buffer<typename B::value_type>{copy_bytes(detail::storage_of(buffer), Space::device)};
+  /// Queues a copy to new pinned memory, which the host may read once this scope's work has ended. The copy
+  /// of an array is packed.
+  template <DeviceData B>
+  [[nodiscard]] auto download(const B& source) {
+    return copy_to<Space::host>(source);
+  }
+
+  /// Queues a copy of a buffer or an array, from any device to this scope's. The copy of an array is packed.
+  template <DeviceData B>
+  [[nodiscard]] auto copy(const B& source) {
+    return copy_to<Space::device>(source);
+  }
+
+  /// The same three into existing memory, of which only the elements of `to` are written. Two arrays must
+  /// have one shape; a buffer or a range stands for an array's elements in row-major order. They throw Error
+  /// if the sizes differ or the two sides share an element, and hold both sides as `use` does.
+  template <class Range, class To>
+    requires DeviceData<std::remove_cvref_t<To>>
+  void upload(const Range& from, To&& to) {
+    use(to);  // Before staging, which would settle the device.
+    copy_into(pinned(from), to);
+  }
+  template <DeviceData From, class To>
+  void download(const From& from, To&& to) {
+    constexpr bool is_pinned = detail::DataIn<std::remove_cvref_t<To>, Space::host>;
+    static_assert(is_pinned,
+                  "a download ends later, so it needs pinned memory: pass a HostBuffer or a HostArray");
+    if constexpr (is_pinned) copy_into(from, to);
+  }
+  template <DeviceData From, class To>
+    requires DeviceData<std::remove_cvref_t<To>>
+  void copy(const From& from, To&& to) {
+    copy_into(from, to);
+  }
+
+  /// Queues setting every element of a buffer or an array to `value`, and holds it as `use` does.
+  template <class To>
+    requires DeviceData<std::remove_cvref_t<To>>
+  void fill(To&& to, const typename std::remove_cvref_t<To>::value_type& value) {
+    transfers().fill(detail::target_of(to), std::addressof(value));
   }
 
   /// Takes over your own memory on this scope's device; name its stream in ScopeOptions. `deleter` is called
   /// once, on a thread that may block, after all work on the buffer has ended. If this throws, it is not.
   template <class T, class Deleter>
   [[nodiscard]] Buffer<T> adopt(T* data, std::size_t count, Deleter deleter) {
-    // Shared, so that a move-only deleter fits in a std::function.
-    const auto shared = std::make_shared<Deleter>(std::move(deleter));
-    return Buffer<T>{adopt_bytes(data, count, sizeof(T), [data, shared] { (*shared)(data); })};
+    return Buffer<T>{
+        adopt_bytes(Space::device, data, count, sizeof(T), detail::deletion(data, std::move(deleter)))};
   }
 
-  /// Keeps a buffer that is in no product, such as a producer's state, until this scope's work has ended. It
-  /// orders nothing. Refuses one from another device.
-  template <AnyBuffer B>
+  /// The same for host memory that you have pinned or registered, which is then uploaded with no staging
+  /// copy. Takes no stream.
+  template <class T, class Deleter>
+  [[nodiscard]] HostBuffer<T> adopt_host(T* data, std::size_t count, Deleter deleter) {
+    return HostBuffer<T>{
+        adopt_bytes(Space::host, data, count, sizeof(T), detail::deletion(data, std::move(deleter)))};
+  }
+
+  /// Keeps a buffer or an array that is in no product, such as a producer's state, until this scope's work
+  /// has ended. It orders nothing. Refuses one from another device.
+  template <AnyData B>
   void use(const B& buffer) {
-    use_bytes(detail::storage_of(buffer));
+    use_bytes(detail::storage_in(buffer));
   }
 
   /// Drops `buffer`, with your word that no pointer into it will be used again. If it was the last handle to
   /// its memory, this scope's next allocation may reuse that at once. Work already queued on it is safe.
-  template <DeviceBuffer B>
+  template <DeviceData B>
   void recycle(B&& buffer) {
-    recycle_bytes(std::move(detail::storage_of(buffer)));
+    B dropped = std::forward<B>(buffer);
+    recycle_bytes(std::move(detail::storage_in(dropped)));
   }
 
   /// Keeps anything else for as long. It may be released on the completion watcher, so it must not block.
@@ -165,13 +229,49 @@ class SLUICE_API Context {
   template <class T>
   T& taken(void* value) {
     T& product = *static_cast<T*>(value);
-    if constexpr (AnyBuffer<T>) {
-      if (Counted* const block = detail::storage_of(product).block()) hold(*block);
+    if constexpr (AnyData<T>) {
+      if (Counted* const block = detail::storage_in(product).block()) hold(*block);
     }
     return product;
   }
 
  private:
+  friend class detail::Transfers;
+
+  detail::Transfers transfers() noexcept { return detail::Transfers{*this}; }
+
+  // Pinned memory as it is, and a staged copy of any other range.
+  template <class Range>
+  decltype(auto) pinned(const Range& values) {
+    if constexpr (AnyData<Range>) {
+      static_assert(!DeviceData<Range>, "this is on a device already: write ctx.copy");
+      return values;
+    } else {
+      using T = std::remove_cvref_t<decltype(*std::data(values))>;
+      return HostBuffer<T>{transfers().stage(std::data(values), std::size(values), sizeof(T))};
+    }
+  }
+
+  template <Space Where, class From>
+  auto copy_to(const From& from) {
+    BasicBuffer<typename From::value_type, Where> copied{transfers().copy(detail::view_of(from), Where)};
+    if constexpr (AnyArray<From>) {
+      return as_array(std::move(copied), from.shape());
+    } else {
+      return copied;
+    }
+  }
+
+  template <class From, class To>
+  void copy_into(const From& from, To& to) {
+    static_assert(std::is_same_v<typename From::value_type, typename To::value_type>,
+                  "a copy converts nothing: both sides must have the same type of element");
+    if constexpr (AnyArray<From> && AnyArray<std::remove_const_t<To>>) {
+      static_assert(From::rank == To::rank, "both arrays must have the same number of axes");
+    }
+    transfers().copy(detail::view_of(from), detail::target_of(to));
+  }
+
   template <class T>
   static decltype(auto) typed([[maybe_unused]] void* value) noexcept {
     if constexpr (!std::is_void_v<T>) return *static_cast<T*>(value);
@@ -179,10 +279,8 @@ class SLUICE_API Context {
 
   void* read(const detail::FutureBase& product, detail::Access access);
   detail::Storage allocate_bytes(Space space, std::size_t count, std::size_t size);
-  detail::Storage zero_bytes(std::size_t count, std::size_t size);
-  detail::Storage upload_bytes(const void* data, std::size_t bytes);
-  detail::Storage copy_bytes(const detail::Storage& from, Space to);
-  detail::Storage adopt_bytes(void* data, std::size_t count, std::size_t size, std::function<void()> deleter);
+  detail::Storage adopt_bytes(Space space, void* data, std::size_t count, std::size_t size,
+                              std::function<void()> deleter);
   void recycle_bytes(detail::Storage&& storage);
   void use_bytes(const detail::Storage& storage);
 

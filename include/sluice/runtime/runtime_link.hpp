@@ -26,6 +26,14 @@ SLUICE_API FutureBase run_scope(Core& core, const ScopeOptions* options, const V
                                 ScopeBody body, void* function);
 
 template <class F>
+  requires(!std::is_invocable_v<F&, Context&>)
+Future<void> enqueue(Core& /*core*/, const ScopeOptions* /*options*/, F& /*function*/) {
+  static_assert(std::is_invocable_v<F&, Context&>,
+                "enqueue takes a function of one context: write [&](sluice::Context& ctx) { ... }");
+  return {};
+}
+
+template <class F>
 auto enqueue(Core& core, const ScopeOptions* options, F& function) {
   using T = std::invoke_result_t<F&, Context&>;
   static_assert(!std::is_reference_v<T>, "a scope returns its product by value");
