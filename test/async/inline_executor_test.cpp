@@ -116,15 +116,14 @@ TEST_CASE("wait_for of the longest duration, in any unit, waits until the end") 
     ready().then(pool, [&](const auto&) { promise.set_value(); }).get();
     return ended.get();
   };
-  using namespace std::chrono;
-  CHECK(waits(nanoseconds::max()));
-  CHECK(waits(milliseconds::max()));
-  CHECK(waits(seconds::max()));
-  CHECK(waits(hours::max()));
-  CHECK(waits(years{300}));
-  CHECK(waits(duration<double>::max()));
-  CHECK_FALSE(waits(hours::min()));
-  CHECK_FALSE(waits(nanoseconds::min()));
+  CHECK(waits(std::chrono::nanoseconds::max()));
+  CHECK(waits(std::chrono::milliseconds::max()));
+  CHECK(waits(std::chrono::seconds::max()));
+  CHECK(waits(std::chrono::hours::max()));
+  CHECK(waits(std::chrono::years{300}));
+  CHECK(waits(std::chrono::duration<double>::max()));
+  CHECK_FALSE(waits(std::chrono::hours::min()));
+  CHECK_FALSE(waits(std::chrono::nanoseconds::min()));
 }
 
 }  // namespace test

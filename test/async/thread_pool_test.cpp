@@ -20,7 +20,8 @@ template <class Action>
 auto run_on(std::shared_ptr<sluice::Executor> executor, Action action) {
   Promise<void> now;
   now.set_value();
-  return now.future().then(std::move(executor), [action](const auto&) { return action(); });
+  return now.future().then(std::move(executor),
+                           [action = std::move(action)](const auto&) { return action(); });
 }
 
 /// While it lives no thread can be started, because each asks for a stack larger than the address space.
@@ -192,7 +193,11 @@ TEST_CASE("a thousand tasks that wait for one promise take few threads, and all 
   const Watchdog watchdog;
   const auto pool = std::make_shared<ThreadPool>(2);
   Waiters waiters{pool, 1000};
-  CHECK(eventually([] { return pool_threads() >= 64; }));
+  // A frame passes the tasks that are held back, so by its end the pool has begun all that it will.
+  Runtime runtime{{.executor = pool}};
+  IntGraph graph;
+  graph.source("a");
+  IntPipeline{runtime, std::move(graph)}.submit(1).get();
   CHECK(pool_threads() < 300);
   waiters.gate.set_value();
   CHECK(waiters.count(std::nullopt) == 1000);

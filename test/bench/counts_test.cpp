@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstdlib>
+#include <vector>
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
@@ -18,26 +19,22 @@ using null_cuda::Tally;
 constexpr std::int64_t rounds = 8;
 constexpr std::int64_t units = rounds * chain_length;
 
-/// What `rounds` cost once warm. A thread that is held up may start a helper or grow a pool, which happens
-/// only once, so this takes the least of several runs. Blocked workers are summed over all of them.
+/// What `rounds` cost once warm. A run in which a thread is held up may start a helper, grow a pool or leave
+/// a frame for another thread to end, so this takes the median of several runs' calls, and the least of their
+/// allocations. Blocked workers are summed over all of them.
 Tally steady_cost(const std::unique_ptr<Workload>& workload) {
-  const auto one_run = [&] {
+  std::vector<Tally> runs(15);
+  for (Tally& run : runs) {
     const Tally before = null_cuda::tally();
     workload->run(rounds);
-    return null_cuda::tally() - before;
-  };
-  Tally least = one_run();
-  for (int i = 0; i < 8; ++i) {
-    const Tally next = one_run();
-    for (auto& [name, count] : least.calls) count = std::min(count, next.calls.at(name));
-    least.allocations = std::min(least.allocations, next.allocations);
-    least.blocked_workers += next.blocked_workers;
+    run = null_cuda::tally() - before;
   }
-  return least;
+  Tally steady{.calls = {}, .allocations = std::ranges::min(runs, {}, &Tally::allocations).allocations};
+  for (const Tally& run : runs) steady.blocked_workers += run.blocked_workers;
+  std::ranges::sort(runs, {}, &Tally::all_calls);
+  steady.calls = runs[runs.size() / 2].calls;
+  return steady;
 }
-
-/// Rounded down, because the few calls that a frame makes depend on which thread happens to end it.
-std::int64_t calls_per_producer(const Tally& cost) { return cost.all_calls() / units; }
 
 TEST_CASE("The counters see an allocation, and a worker that blocks") {
   null_cuda::set_completion(Completion::at_once);
@@ -45,7 +42,33 @@ TEST_CASE("The counters see an allocation, and a worker that blocks") {
   void* volatile memory = std::malloc(1);
   std::free(memory);
   CHECK((null_cuda::tally() - before).allocations == 1);
-  CHECK(steady_cost(by_hand(Shape::synchronizing)).blocked_workers >= units);
+  CHECK(steady_cost(by_hand({Shape::synchronizing})).blocked_workers >= units);
+}
+
+TEST_CASE("The counters see the peak of device memory") {
+  null_cuda::reset_peak();
+  const std::size_t before = null_cuda::device_memory().bytes;
+  for (const std::size_t bytes : {1000, 3000, 2000}) {
+    void* data = nullptr;
+    CHECK(cudaMalloc(&data, bytes) == cudaSuccess);
+    CHECK(cudaFree(data) == cudaSuccess);
+  }
+  CHECK(null_cuda::device_memory().bytes == before);
+  CHECK(null_cuda::device_memory().peak_bytes == before + 3000);
+}
+
+TEST_CASE("The hand-written frames launch and copy what Sluice's do, with no ordering call to spare") {
+  null_cuda::set_completion(Completion::when_awaited);
+  const Shape shape = GENERATE(Shape::chain, Shape::chain_alloc, Shape::diamond, Shape::transfers);
+  CAPTURE(shape);
+  const Setup setup{.shape = shape, .lanes = 4, .launches = true};
+  const Tally hand = steady_cost(by_hand(setup));
+  const Tally ours = steady_cost(pipeline(setup));
+  CHECK(hand.calls.at("cudaLaunchKernel") == ours.calls.at("cudaLaunchKernel"));
+  CHECK(hand.calls.at("cudaMemcpyAsync") == ours.calls.at("cudaMemcpyAsync"));
+  // A frame's end is recorded and waited for. A diamond adds a record at its fork, and three calls for each
+  // side stream.
+  CHECK(hand.ordering_calls() == rounds * (shape == Shape::diamond ? 12 : 2));
 }
 
 TEST_CASE("A warm frame makes no heap allocation, and no worker blocks") {
@@ -71,18 +94,18 @@ TEST_CASE("A producer in a chain records one event and waits for none") {
 TEST_CASE("One more producer in a chain costs at most three CUDA calls") {
   null_cuda::set_completion(Completion::at_once);
   const Tally longer = steady_cost(pipeline({.length = 2 * chain_length, .threads = 0}));
-  CHECK(calls_per_producer(longer - steady_cost(pipeline({.threads = 0}))) <= 3);
+  CHECK((longer - steady_cost(pipeline({.threads = 0}))).all_calls() <= 3 * units);
 }
 
 TEST_CASE("An allocation from the cache costs no CUDA call") {
   null_cuda::set_completion(Completion::at_once);
   const Tally allocating = steady_cost(pipeline({.shape = Shape::chain_alloc, .threads = 0}));
-  CHECK(calls_per_producer(allocating - steady_cost(pipeline({.threads = 0}))) == 0);
+  CHECK(allocating.all_calls() == steady_cost(pipeline({.threads = 0})).all_calls());
 }
 
 TEST_CASE("A diamond waits once for each edge that crosses streams") {
   sluice::Runtime runtime{{.executor = sluice::inline_executor()}};
-  Wired wired = wire(Shape::diamond);
+  Wired wired = wire({Shape::diamond});
   sluice::Pipeline<Value> diamond{runtime, std::move(wired.graph)};
 
   // Nobody need wait for work that is known to have ended, so none may end yet.
@@ -118,7 +141,7 @@ TEST_CASE("Leasing a warm FFT plan makes no heap allocation and no plan") {
 TEST_CASE("A kernel's memory hit makes no heap allocation and no CUDA call") {
   const Tally cost = cost_of_errands(kernel_hit);
   CHECK(cost.allocations == 0);
-  CHECK(calls_per_producer(cost) == 0);
+  CHECK(cost.all_calls() == 0);
 }
 #endif
 

@@ -14,7 +14,8 @@ namespace {
 
 constexpr std::string_view usage = R"(Usage: sluice-bench [OPTION]... [CASE | STUDY]...
 
-Measures Sluice's cost on the host, against a CUDA runtime that does nothing. By default it runs every case.
+Measures Sluice's cost on the host, against a CUDA runtime that does nothing. By default it runs the
+studies `model` and `device_memory`, and then every case; with --csv, only the cases.
 
   --all           Run every case and every study.
   --csv           Print case,instructions,ns,allocations,cuda_calls. Not for studies.
@@ -25,10 +26,11 @@ Measures Sluice's cost on the host, against a CUDA runtime that does nothing. By
 struct Study {
   std::string_view name;
   void (*run)();
+  bool by_default = false;
 };
 
 const std::vector<Study> all_studies{
-    {"memory", study_memory},
+    {"memory", study_memory},     {"model", study_model, true}, {"device_memory", study_device_memory, true},
     {"waiting", study_waiting},
 #ifdef BENCH_JIT
     {"disk_hit", study_disk_hit},
@@ -71,8 +73,11 @@ Request parse(std::span<const std::string> words) {
       throw std::invalid_argument{fmt::format("'{}' is not a case, a study or an option", *word)};
     }
   }
-  if (all) request.studies = all_studies;
   if (all || (request.cases.empty() && request.studies.empty())) {
+    request.studies.clear();
+    for (const Study& study : all_studies) {
+      if (all || (study.by_default && !request.csv)) request.studies.push_back(study);
+    }
     request.cases.clear();
     for (const Case& one : all_cases()) request.cases.push_back(&one);
   }

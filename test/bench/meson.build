@@ -13,7 +13,7 @@ cpp = meson.get_compiler('cpp')
 # It takes over from NVIDIA's libraries by coming before them in a program's list of libraries.
 null_cuda = shared_library(
   'null-cuda',
-  files('null_cuda/counters.cpp', 'null_cuda/runtime.cpp', 'null_cuda/streams.cpp'),
+  files('null_cuda/counters.cpp', 'null_cuda/memory.cpp', 'null_cuda/runtime.cpp', 'null_cuda/streams.cpp'),
   with_fft ? files('null_cuda/cufft.cpp') : [],
   dependencies: cudart_dep.partial_dependency(compile_args: true),
   build_by_default: false,
@@ -27,6 +27,9 @@ bench_sources = files(
   'cases/cases.cpp',
   'main.cpp',
   'measure.cpp',
+  'memory/sluice.cpp',
+  'memory/table.cpp',
+  'model.cpp',
   'process.cpp',
   'report.cpp',
   'studies.cpp',
@@ -75,6 +78,7 @@ endif
 sluice_bench = executable(
   'sluice-bench',
   bench_sources,
+  cuda.process('memory/cub.cu', extra_args: sluice_cuda_args + ['-I' + meson.current_source_dir()]),
   cpp_args: bench_args,
   link_with: [null_cuda, bench_cases],
   dependencies: [case_deps, peer_deps, fmt_dep],

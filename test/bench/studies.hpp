@@ -5,6 +5,12 @@
 /// Measurements that are not a cost per unit. Each prints its own table.
 namespace bench {
 
+/// A frame's wall time, ordering calls and wake-ups in the model of a driver, beside hand-written CUDA.
+void study_model();
+
+/// The device memory that work takes while the host runs ahead, beside CUB's cache.
+void study_device_memory();
+
 /// The process's memory after 100,000 frames and after a million.
 void study_memory();
 

@@ -1,9 +1,12 @@
-// The same graphs as bare CUDA calls on one thread, which checks every launch and blocks when it must wait.
+// The same graphs as bare CUDA calls, written for speed. One thread takes the lanes in turn, and waits for a
+// lane only when it needs it again. Every buffer is made beforehand, every launch is checked, and an event is
+// recorded only where a stream or the host waits for it.
 
+#include <algorithm>
 #include <array>
-#include <utility>
-
-#include <sluice/core/error.hpp>
+#include <deque>
+#include <optional>
+#include <vector>
 
 #include "cases/workload.hpp"
 
@@ -12,71 +15,122 @@ namespace {
 
 using sluice::check;
 
-class ByHand final : public Workload {
+/// The streams, events and buffers of one frame in flight.
+class Lane {
  public:
-  explicit ByHand(Shape shape)
-      : Workload{shape == Shape::diamond ? diamond_width + 2 : chain_length}, shape_{shape} {
+  explicit Lane(const Setup& setup) : setup_{setup} {
     for (auto& stream : streams_)
       check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "a stream");
-    for (auto& event : events_) check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "an event");
+    for (auto& event : events_) {
+      check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming | cudaEventBlockingSync), "an event");
+    }
+    check(cudaMalloc(&device_, 2 * allocation_bytes), "device memory");
+    check(cudaHostAlloc(&pinned_, allocation_bytes, cudaHostAllocDefault), "pinned memory");
   }
 
-  ~ByHand() override {
+  ~Lane() {
+    cudaFreeHost(pinned_);
+    cudaFree(device_);
     for (cudaEvent_t event : events_) cudaEventDestroy(event);
     for (cudaStream_t stream : streams_) cudaStreamDestroy(stream);
   }
 
-  void run(std::size_t rounds) override {
-    for (Value round = 0; round < rounds; ++round) {
-      const bool is_diamond = shape_ == Shape::diamond;
-      const Value result = is_diamond ? diamond(round) : chain(round);
-      check(cudaEventSynchronize(events_[0]), "waiting");
-      expect(result, is_diamond ? diamond_width * (round + 2) : round + chain_length);
-    }
+  Lane(const Lane&) = delete;
+  Lane& operator=(const Lane&) = delete;
+
+  void start(Value input) {
+    input_ = input;
+    result_ = setup_.shape == Shape::diamond ? diamond(input) : chain(input);
+    record(0);
+  }
+
+  /// Waits for the lane's frame, if it has one, and checks it.
+  void finish() {
+    if (!result_) return;
+    check(cudaEventSynchronize(events_[0]), "waiting");
+    expect(*result_, setup_.shape == Shape::diamond ? diamond_width * (input_ + 2) : input_ + setup_.length);
+    result_.reset();
   }
 
  private:
   Value body(Value input, std::size_t stream = 0) {
+    if (setup_.launches) launch(streams_[stream]);
     check(cudaGetLastError(), "a launch");
-    check(cudaEventRecord(events_[stream], streams_[stream]), "a record");
     return input + 1;
   }
 
+  void record(std::size_t stream) { check(cudaEventRecord(events_[stream], streams_[stream]), "a record"); }
+
+  void wait(std::size_t waiter, std::size_t stream) {
+    check(cudaStreamWaitEvent(streams_[waiter], events_[stream], 0), "a wait");
+  }
+
+  void copy(void* to, const void* from) {
+    check(cudaMemcpyAsync(to, from, allocation_bytes, cudaMemcpyDefault, streams_[0]), "a copy");
+  }
+
   Value chain(Value value) {
-    void* memory = nullptr;
-    for (std::size_t i = 0; i < chain_length; ++i) {
-      if (shape_ == Shape::synchronizing) {
+    if (setup_.shape == Shape::transfers) {
+      std::ranges::copy(samples_, static_cast<char*>(pinned_));
+      copy(device_, pinned_);
+    }
+    for (std::size_t i = 0; i < setup_.length; ++i) {
+      if (setup_.shape == Shape::synchronizing) {
         body(value);
+        record(0);
         check(cudaEventSynchronize(events_[0]), "waiting");
       }
-      void* const input = memory;
-      if (shape_ == Shape::chain_alloc)
-        check(cudaMallocAsync(&memory, allocation_bytes, streams_[0]), "memory");
       value = body(value);
-      if (input != nullptr) check(cudaFreeAsync(input, streams_[0]), "a free");
     }
-    if (memory != nullptr) check(cudaFreeAsync(memory, streams_[0]), "a free");
+    if (setup_.shape == Shape::transfers) copy(pinned_, device_);
     return value;
   }
 
   Value diamond(Value input) {
     const Value top = body(input);
-    for (std::size_t i = 1; i < diamond_width; ++i)
-      check(cudaStreamWaitEvent(streams_[i], events_[0], 0), "a fork");
-    Value sum = 0;
-    for (std::size_t i = 0; i < diamond_width; ++i) sum += body(top, i);
-    for (std::size_t i = 1; i < diamond_width; ++i)
-      check(cudaStreamWaitEvent(streams_[0], events_[i], 0), "a join");
+    record(0);
+    Value sum = body(top);
+    for (std::size_t i = 1; i < diamond_width; ++i) {
+      wait(i, 0);
+      sum += body(top, i);
+      record(i);
+      wait(0, i);
+    }
     return body(sum) - 1;
   }
 
-  Shape shape_;
+  Setup setup_;
   std::array<cudaStream_t, diamond_width> streams_{};
   std::array<cudaEvent_t, diamond_width> events_{};
+  std::vector<char> samples_ = std::vector<char>(allocation_bytes);
+  void* device_ = nullptr;  // Two buffers, which a chain's kernels read and write in turn.
+  void* pinned_ = nullptr;
+  Value input_ = 0;
+  std::optional<Value> result_;
+};
+
+class ByHand final : public Workload {
+ public:
+  explicit ByHand(const Setup& setup)
+      : Workload{setup.shape == Shape::diamond ? diamond_width + 2 : setup.length} {
+    while (lanes_.size() < setup.lanes) lanes_.emplace_back(setup);
+  }
+
+  void run(std::size_t rounds) override {
+    for (Value round = 0; round < rounds; ++round) {
+      Lane& lane = lanes_[round % lanes_.size()];
+      lane.finish();
+      lane.start(round);
+    }
+    for (Lane& lane : lanes_) lane.finish();
+  }
+
+ private:
+  std::deque<Lane> lanes_;
 };
 
 }  // namespace
 
-std::unique_ptr<Workload> by_hand(Shape shape) { return std::make_unique<ByHand>(shape); }
+std::unique_ptr<Workload> by_hand(const Setup& setup) { return std::make_unique<ByHand>(setup); }
 
 }  // namespace bench

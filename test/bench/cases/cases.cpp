@@ -56,7 +56,7 @@ std::vector<Case> list_cases() {
   }
 
   for (const auto& [name, shape] : shapes)
-    add({name + "_by_hand", [which = shape] { return by_hand(which); }, name});
+    add({name + "_by_hand", [which = shape] { return by_hand({which}); }, name});
 #ifdef BENCH_TBB
   add({"tbb", tbb_chain});
 #endif

@@ -14,7 +14,7 @@ struct Wired {
   std::function<void(Value input, const sluice::Frame& frame)> check;
 };
 
-Wired wire(Shape shape, std::size_t length = chain_length);
+Wired wire(const Setup& setup);
 Wired wire_chain(const Errand& errand);
 
 }  // namespace bench

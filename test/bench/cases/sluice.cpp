@@ -65,7 +65,7 @@ class Enqueues final : public Workload {
 }  // namespace
 
 std::unique_ptr<Workload> pipeline(const Setup& setup) {
-  return std::make_unique<Frames>(make_runtime(setup.threads), wire(setup.shape, setup.length), setup);
+  return std::make_unique<Frames>(make_runtime(setup.threads), wire(setup), setup);
 }
 
 std::unique_ptr<Workload> chain_with_errand(const std::function<Errand(sluice::Runtime&)>& prepare) {

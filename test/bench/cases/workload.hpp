@@ -7,6 +7,8 @@
 #include <stdexcept>
 #include <string>
 
+#include <sluice/core/error.hpp>
+
 namespace sluice {
 class Context;
 class Runtime;
@@ -20,6 +22,11 @@ using Value = std::uint64_t;
 inline void expect(Value got, Value wanted) {
   if (got == wanted) return;
   throw std::runtime_error{"a round ended with " + std::to_string(got) + ", not " + std::to_string(wanted)};
+}
+
+/// Launches a kernel of the do-nothing runtime.
+inline void launch(cudaStream_t stream) {
+  sluice::check(cudaLaunchKernel(static_cast<const void*>(nullptr), {}, {}, nullptr, 0, stream), "a launch");
 }
 
 /// Something to measure, set up once and then run many times.
@@ -39,7 +46,14 @@ class Workload {
   std::size_t units_;
 };
 
-enum class Shape : std::uint8_t { chain, chain_alloc, diamond, synchronizing };
+enum class Shape : std::uint8_t {
+  chain,
+  chain_alloc,
+  diamond,
+  synchronizing,
+  chain_alloc_opaque,  ///< As `chain_alloc`, but its products' type does not have `owns_its_buffers`.
+  transfers,           ///< An upload, `chain_alloc`, and a download.
+};
 
 inline constexpr std::size_t chain_length = 16;
 inline constexpr std::size_t diamond_width = 4;
@@ -52,6 +66,8 @@ struct Setup {
   /// Of the runtime's own pool; 0 means the inline executor.
   std::size_t threads = 1;
   std::size_t backlog = 4;
+  /// Whether each body launches a kernel, rather than only take its stream.
+  bool launches = false;
 };
 
 using Errand = std::function<void(sluice::Context&)>;
@@ -60,7 +76,7 @@ std::unique_ptr<Workload> pipeline(const Setup& setup);
 /// A chain on the inline executor, whose bodies also run the errand that `prepare` gives.
 std::unique_ptr<Workload> chain_with_errand(const std::function<Errand(sluice::Runtime&)>& prepare);
 std::unique_ptr<Workload> enqueue_chain();
-std::unique_ptr<Workload> by_hand(Shape shape);
+std::unique_ptr<Workload> by_hand(const Setup& setup);
 
 // Each of these is built only if its library is there.
 std::unique_ptr<Workload> fft_lease();

@@ -16,7 +16,35 @@ namespace {
 std::array<ThreadCounters, 8192> all_counters;
 constinit std::atomic<std::size_t> claimed{0};
 
+using Clock = std::chrono::steady_clock;
+
+/// What `charge` takes beyond what it is asked for, by reading the clock.
+constinit std::atomic<std::chrono::nanoseconds> overshoot{};
+
 }  // namespace
+
+void charge(std::chrono::nanoseconds cost) noexcept {
+  const Clock::time_point end = Clock::now() + cost - overshoot.load(std::memory_order_relaxed);
+  while (Clock::now() < end) {
+  }
+}
+
+void set_charging(bool on) {
+  if (on) {
+    constexpr std::chrono::nanoseconds cost{1000};
+    constexpr int calls = 100;
+    overshoot = std::chrono::nanoseconds{0};
+    // The quickest of several batches is one that nothing interrupted.
+    auto least = std::chrono::nanoseconds::max();
+    for (int batch = 0; batch < 20; ++batch) {
+      const Clock::time_point start = Clock::now();
+      for (int i = 0; i < calls; ++i) charge(cost);
+      least = std::min(least, (Clock::now() - start) / calls);
+    }
+    overshoot = least - cost;
+  }
+  charging = on;
+}
 
 ThreadCounters& claim_counters() noexcept {
   const std::size_t index = claimed++;
@@ -49,6 +77,15 @@ Tally tally() {
 std::int64_t Tally::all_calls() const {
   std::int64_t sum = 0;
   for (const auto& [name, made] : calls) sum += made;
+  return sum;
+}
+
+std::int64_t Tally::ordering_calls() const {
+  std::int64_t sum = 0;
+  for (const char* name : {"cudaEventRecord", "cudaStreamWaitEvent", "cudaEventQuery", "cudaStreamQuery",
+                           "cudaEventSynchronize", "cudaStreamSynchronize", "cudaSetDevice"}) {
+    sum += calls.at(name);
+  }
   return sum;
 }
 

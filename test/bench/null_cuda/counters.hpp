@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -13,6 +14,7 @@ inline constexpr auto call_names = std::to_array<std::string_view>({
     "cuCtxGetCurrent",
     "cuCtxSetCurrent",
     "cudaDeviceGetAttribute",
+    "cudaDeviceGetMemPool",
     "cudaDeviceGetStreamPriorityRange",
     "cudaEventCreateWithFlags",
     "cudaEventDestroy",
@@ -36,12 +38,16 @@ inline constexpr auto call_names = std::to_array<std::string_view>({
     "cudaMalloc",
     "cudaMallocAsync",
     "cudaMemGetInfo",
+    "cudaMemPoolTrimTo",
     "cudaMemcpyAsync",
+    "cudaMemsetAsync",
     "cudaPeekAtLastError",
+    "cudaPointerGetAttributes",
     "cudaSetDevice",
     "cudaStreamCreateWithFlags",
     "cudaStreamCreateWithPriority",
     "cudaStreamDestroy",
+    "cudaStreamIsCapturing",
     "cudaStreamQuery",
     "cudaStreamSynchronize",
     "cudaStreamWaitEvent",
@@ -54,13 +60,26 @@ inline constexpr auto call_names = std::to_array<std::string_view>({
     "cufftSetWorkArea",
 });
 
+/// What a call costs the host in the model of a driver. docs/performance.md gives the sources.
+consteval std::chrono::nanoseconds cost_of(std::string_view call) {
+  using namespace std::chrono_literals;
+  if (call == "cudaLaunchKernel" || call == "cudaMemcpyAsync" || call == "cudaMemsetAsync") return 1570ns;
+  if (call.ends_with("Query") || call.ends_with("Synchronize")) return 1000ns;
+  if (call == "cudaStreamWaitEvent") return 250ns;
+  if (call == "cudaEventRecord") return 240ns;
+  if (call == "cudaSetDevice") return 120ns;
+  return 0ns;
+}
+
 /// A name that is not in the list does not compile.
 struct Call {
   consteval Call(const char* name)
-      : index{static_cast<std::size_t>(std::ranges::find(call_names, name) - call_names.begin())} {
+      : index{static_cast<std::size_t>(std::ranges::find(call_names, name) - call_names.begin())},
+        cost{cost_of(name)} {
     static_cast<void>(call_names.at(index));
   }
   std::size_t index;
+  std::chrono::nanoseconds cost;
 };
 
 /// Only one thread writes it, which needs no locked instruction. It has no constructor, since malloc counts
@@ -93,10 +112,16 @@ inline ThreadCounters& counters() noexcept {
   return own_counters != nullptr ? *own_counters : claim_counters();
 }
 
+[[gnu::visibility("hidden")]] inline constinit std::atomic<bool> charging{false};
+
+/// Keeps the processor busy for `cost`.
+[[gnu::visibility("hidden")]] void charge(std::chrono::nanoseconds cost) noexcept;
+
 /// Gives 0, which is success in each of NVIDIA's result types.
 template <class Result>
 Result count(Call call) noexcept {
   counters().calls[call.index].add();
+  if (call.cost.count() > 0 && charging.load(std::memory_order_relaxed)) charge(call.cost);
   return Result{};
 }
 

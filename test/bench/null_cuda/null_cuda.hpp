@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <map>
 #include <string_view>
@@ -14,11 +15,28 @@ enum class Completion : int {
   /// When a thread synchronizes on that event or a later one of its stream. No clock is involved, so counts
   /// repeat. Queries say "not ready", but give in after 64 in a row, so that a poller cannot hang.
   when_awaited,
-  /// Not until another Completion is set.
+  /// Not until `finish_queued_work`, or until another Completion is set.
   held,
 };
 
 void set_completion(Completion completion);
+
+/// Ends the work that is held so far. Work that is queued later is held again.
+void finish_queued_work();
+
+/// Turns the model of a driver on or off. While it is on, a call keeps its thread busy for as long as a real
+/// driver has been reported to take. It starts off.
+void set_charging(bool on);
+
+/// What has been allocated on the device and not yet freed.
+struct DeviceMemory {
+  std::size_t bytes = 0;
+  /// The most that `bytes` has been since `reset_peak`.
+  std::size_t peak_bytes = 0;
+};
+
+DeviceMemory device_memory();
+void reset_peak();
 
 /// What all threads have done since the process began.
 struct Tally {
@@ -29,6 +47,8 @@ struct Tally {
   std::int64_t blocked_workers = 0;
 
   [[nodiscard]] std::int64_t all_calls() const;
+  /// Those that record, wait, query, synchronize or set the device.
+  [[nodiscard]] std::int64_t ordering_calls() const;
   friend Tally operator-(Tally later, const Tally& earlier);
 };
 

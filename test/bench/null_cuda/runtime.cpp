@@ -1,6 +1,5 @@
-// One device of compute capability 8.0, whose memory is only addresses and whose kernels have no parameters.
+// One device of compute capability 8.0, whose kernels have no parameters.
 
-#include <cstdlib>
 #include <utility>
 
 #include <cuda_runtime_api.h>
@@ -11,19 +10,9 @@ using null_cuda::count;
 
 namespace {
 
-constexpr std::size_t alignment = 256;
-constexpr std::size_t device_bytes = std::size_t{16} << 30;
-
 char any_handle;
 [[gnu::tls_model("initial-exec")]] thread_local constinit void* current_context = nullptr;
 [[gnu::tls_model("initial-exec")]] thread_local constinit auto capture_mode = cudaStreamCaptureModeGlobal;
-
-std::size_t aligned(std::size_t bytes) { return (bytes + alignment - 1) / alignment * alignment; }
-
-void* new_address(std::size_t bytes) {
-  static std::atomic<std::uintptr_t> next{std::uintptr_t{1} << 60};
-  return reinterpret_cast<void*>(next.fetch_add(aligned(bytes), std::memory_order_relaxed));
-}
 
 int get_context(void** context) {
   *context = current_context;
@@ -84,42 +73,6 @@ cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode) {
   return count<cudaError_t>("cudaThreadExchangeStreamCaptureMode");
 }
 
-cudaError_t cudaMemGetInfo(std::size_t* free_bytes, std::size_t* total_bytes) {
-  *free_bytes = *total_bytes = device_bytes;
-  return count<cudaError_t>("cudaMemGetInfo");
-}
-
-cudaError_t cudaMalloc(void** data, std::size_t bytes) {
-  *data = new_address(bytes);
-  return count<cudaError_t>("cudaMalloc");
-}
-
-cudaError_t cudaFree(void* /*data*/) { return count<cudaError_t>("cudaFree"); }
-
-cudaError_t cudaMallocAsync(void** data, std::size_t bytes, cudaStream_t /*stream*/) {
-  *data = new_address(bytes);
-  return count<cudaError_t>("cudaMallocAsync");
-}
-
-cudaError_t cudaFreeAsync(void* /*data*/, cudaStream_t /*stream*/) {
-  return count<cudaError_t>("cudaFreeAsync");
-}
-
-cudaError_t cudaHostAlloc(void** data, std::size_t bytes, unsigned /*flags*/) {
-  *data = std::aligned_alloc(alignment, aligned(bytes));
-  return *data != nullptr ? count<cudaError_t>("cudaHostAlloc") : cudaErrorMemoryAllocation;
-}
-
-cudaError_t cudaFreeHost(void* data) {
-  std::free(data);
-  return count<cudaError_t>("cudaFreeHost");
-}
-
-cudaError_t cudaMemcpyAsync(void* /*to*/, const void* /*from*/, std::size_t /*bytes*/,
-                            cudaMemcpyKind /*kind*/, cudaStream_t /*stream*/) {
-  return count<cudaError_t>("cudaMemcpyAsync");
-}
-
 cudaError_t cudaLibraryLoadData(cudaLibrary_t* library, const void* /*code*/, cudaJitOption* /*jit_options*/,
                                 void** /*jit_values*/, unsigned /*jit_count*/, cudaLibraryOption* /*options*/,
                                 void** /*values*/, unsigned /*option_count*/) {
@@ -143,9 +96,4 @@ cudaError_t cudaFuncGetParamInfo(const void* /*kernel*/, std::size_t /*index*/, 
                                  std::size_t* /*size*/) {
   count<cudaError_t>("cudaFuncGetParamInfo");
   return cudaErrorInvalidValue;
-}
-
-cudaError_t cudaLaunchKernel(const void* /*kernel*/, dim3 /*grid*/, dim3 /*block*/, void** /*arguments*/,
-                             std::size_t /*shared_bytes*/, cudaStream_t /*stream*/) {
-  return count<cudaError_t>("cudaLaunchKernel");
 }
