@@ -1,8 +1,7 @@
-// Stream capture and graphs.
+// Stream capture.
 #include "capture.hpp"
 
 #include <array>
-#include <atomic>
 #include <thread>
 
 namespace conformance {
@@ -21,7 +20,6 @@ TEST_CASE_METHOD(Scene, "Captured work does not run and the default stream canno
 }
 
 TEST_CASE_METHOD(Scene, "A stream that waits for a captured event must join back") {
-  need_gpu("captures of several streams");
   const Stream branch;
   Capture capture{first};
   branch.wait_for(first);
@@ -88,60 +86,150 @@ TEST_CASE_METHOD(Scene, "A global capture bars unsafe calls on other threads unl
            on_other_thread(global, global, [&] { return cudaEventQuery(unrelated); }));
 }
 
-TEST_CASE_METHOD(Scene, "A graph that allocates has one executable form and no clone") {
-  need_gpu("graphs");
-  Capture capture{first};
-  void* block = nullptr;
-  ok(cudaMallocAsync(&block, 4, first));
-  ok(capture.launch(first));
-  cudaGraph_t clone = nullptr;
-  cudaGraphExec_t another = nullptr;
-  CHECK(cudaGraphClone(&clone, capture.graph) != cudaSuccess);
-  CHECK(cudaGraphInstantiate(&another, capture.graph, 0) != cudaSuccess);
-  CHECK(capture.launch(first) != cudaSuccess);
-  ok(cudaFreeAsync(block, first));
+TEST_CASE_METHOD(Scene, "A capture ends on its origin and, unless it is relaxed, on its thread") {
+  const auto end_on_other_thread = [&](cudaStreamCaptureMode mode) {
+    Capture capture{first, mode};
+    cudaError_t result = cudaSuccess;
+    std::thread{[&] { result = capture.end(); }}.join();
+    cudaStreamCaptureStatus status{};
+    ok(cudaStreamIsCapturing(first, &status));
+    if (status != cudaStreamCaptureStatusNone) capture.stream = first;
+    return result;
+  };
+  CHECK(end_on_other_thread(cudaStreamCaptureModeRelaxed) == cudaSuccess);
+  CHECK(end_on_other_thread(cudaStreamCaptureModeThreadLocal) == cudaErrorStreamCaptureWrongThread);
+  const Capture capture{first};
+  second.wait_for(first);
+  cudaGraph_t graph = nullptr;
+  CHECK(cudaStreamEndCapture(second, &graph) == cudaErrorStreamCaptureUnmatched);
 }
 
-TEST_CASE_METHOD(Scene, "Launches of one graph take turns, and it may be destroyed in flight") {
-  need_gpu("graphs");
+TEST_CASE_METHOD(Scene, "Forks and joins make edges, and the end releases every stream") {
   Capture capture{first};
-  fixtures::increment_atomically(first, data);
-  ok(capture.launch(first));
-  first.finish();
-  Hold hold{first};
-  ok(capture.launch(first));
-  ok(capture.launch(second));
-  CHECK_FALSE(within(100ms, [&] { return cudaStreamQuery(second) == cudaSuccess; }));
-  hold.release();
-  ok(cudaGraphExecDestroy(std::exchange(capture.executable, nullptr)));
-  CHECK(data.read(second) == 3);
-}
-
-TEST_CASE_METHOD(Scene, "A graph is updated only from one of the same form") {
-  need_gpu("graphs");
-  Capture original{first};
   fill(first, data, 1, 1);
-  ok(original.launch(first));
-  for (const int kernels : {1, 2}) {
-    Capture changed{second};
-    for (int i = 0; i < kernels; ++i) fill(second, data, 1, 2);
-    ok(changed.end());
-    cudaGraphExecUpdateResultInfo result{};
-    CHECK(cudaGraphExecUpdate(original.executable, changed.graph, &result) ==
-          (kernels == 1 ? cudaSuccess : cudaErrorGraphExecUpdateFailure));
-    if (kernels == 1) ok(original.launch(first));
-  }
-  CHECK(data.read(first) == 2);
+  second.wait_for(first);
+  copy(first, data + 1, data, 1);
+  copy(second, data + 2, data, 1);
+  first.wait_for(second);
+  copy(first, data + 3, data + 1, 2);
+  ok(capture.end());
+  std::size_t edges = 0;
+  ok(WITH_EDGE_DATA(cudaGraphGetEdges, v2)(capture.graph, nullptr, nullptr, nullptr, &edges));
+  CHECK(capture.nodes().size() == 4);
+  CHECK(edges == 4);
+  ok(capture.replay(second));
+  CHECK(data.read(second, 3) == 1);
+  CHECK(data.read(second, 4) == 1);
 }
 
-TEST_CASE_METHOD(Scene, "A graph may run its host functions at every launch", "[observed]") {
-  need_gpu("graphs");
-  std::atomic<int> runs{0};
+TEST_CASE_METHOD(Scene, "Two captures cannot merge") {
+  const Event event;
+  const Capture one{first};
+  const Capture other{second};
+  ok(cudaEventRecord(event, first));
+  CHECK(cudaStreamWaitEvent(second, event) == cudaErrorStreamCaptureMerge);
+}
+
+TEST_CASE_METHOD(Scene, "A ruined capture refuses further work and runs none") {
   Capture capture{first};
-  ok(cudaLaunchHostFunc(first, [](void* count) { ++*static_cast<std::atomic<int>*>(count); }, &runs));
-  for (int i = 0; i < 3; ++i) ok(capture.launch(first));
-  first.finish();
-  observed("runs of a host function in three launches of its graph", std::to_string(runs));
+  fill(first, data, 1, 1);
+  CHECK(cudaStreamSynchronize(first) == cudaErrorStreamCaptureUnsupported);
+  CHECK(cudaMemsetAsync(data, 1, 4, first) == cudaErrorStreamCaptureInvalidated);
+  CHECK(capture.end() == cudaErrorStreamCaptureInvalidated);
+  CHECK(data.read(first) == 0);
+}
+
+TEST_CASE_METHOD(Scene, "Work on a stream outside the capture runs once, and is not in the graph") {
+  Capture capture{first};
+  fixtures::increment_atomically(second, data);
+  fixtures::increment_atomically(nullptr, data + 1);
+  ok(capture.replay(first));
+  CHECK(capture.nodes().empty());
+  CHECK(data.read(second) == 1);
+  CHECK(data.read(nullptr, 1) == 1);
+}
+
+TEST_CASE_METHOD(Scene,
+                 "Another thread ruins a capture by waiting for the device or using the default stream") {
+  const Stream blocking{cudaStreamDefault};
+  Capture capture{blocking, cudaStreamCaptureModeRelaxed};
+  cudaError_t result = cudaSuccess;
+  SECTION("waiting") {
+    std::thread{[&] { result = cudaDeviceSynchronize(); }}.join();
+    CHECK(result == cudaErrorStreamCaptureUnsupported);
+  }
+  SECTION("the default stream") {
+    std::thread{[&] { result = cudaMemsetAsync(data, 0, 4, nullptr); }}.join();
+    CHECK(result == cudaErrorStreamCaptureImplicit);
+  }
+  CHECK(capture.end() == cudaErrorStreamCaptureInvalidated);
+}
+
+TEST_CASE_METHOD(Scene, "A relaxed thread may allocate in a capture, which is not replayed") {
+  Capture capture{first};
+  auto mode = cudaStreamCaptureModeRelaxed;
+  ok(cudaThreadExchangeStreamCaptureMode(&mode));
+  void* block = nullptr;
+  const cudaError_t result = cudaMalloc(&block, 4);
+  ok(cudaThreadExchangeStreamCaptureMode(&mode));
+  ok(result);
+  ok(capture.end());
+  CHECK(capture.nodes().empty());
+  ok(cudaFree(block));
+}
+
+TEST_CASE_METHOD(Scene, "A capture shows its last nodes, and takes nodes that were added by hand") {
+  Capture capture{first};
+  fill(first, data, 1, 5);
+  cudaStreamCaptureStatus status{};
+  cudaGraph_t graph = nullptr;
+  const cudaGraphNode_t* last = nullptr;
+  std::size_t count = 0;
+  ok(WITH_EDGE_DATA(cudaStreamGetCaptureInfo, v3)(first, &status, nullptr, &graph, &last, nullptr, &count));
+  REQUIRE(count == 1);
+  cudaGraphNode_t node = nullptr;
+  ok(cudaGraphAddMemcpyNode1D(&node, graph, last, count, data + 1, data, sizeof(int), cudaMemcpyDefault));
+  ok(WITH_EDGE_DATA(cudaStreamUpdateCaptureDependencies, v2)(first, &node, nullptr, 1,
+                                                             cudaStreamSetCaptureDependencies));
+  copy(first, data + 2, data + 1, 1);
+  ok(capture.replay(first));
+  CHECK(capture.graph == graph);
+  CHECK(data.read(first, 2) == 5);
+}
+
+TEST_CASE_METHOD(Scene, "A capture can add to a graph") {
+  Graph graph;
+  cudaGraphNode_t writer = graph.add_fill(data, 5);
+  ok(cudaStreamBeginCaptureToGraph(first, graph.graph, &writer, nullptr, 1,
+                                   cudaStreamCaptureModeThreadLocal));
+  copy(first, data + 1, data, 1);
+  ok(cudaStreamEndCapture(first, &graph.graph));
+  ok(graph.launch(first));
+  CHECK(data.read(first, 1) == 5);
+}
+
+TEST_CASE_METHOD(Scene, "Some calls may be refused in a capture, and may leave its graph valid",
+                 "[observed]") {
+  const auto attempt = [&](const std::string& what, const std::function<cudaError_t()>& call) {
+    Capture capture{first};
+    observed(what + " in a capture", call());
+    observed("the end of that capture", capture.end());
+  };
+  Graph graph;
+  graph.add_fill(data, 1);
+  graph.instantiate();
+  attempt("a graph's launch", [&] { return graph.launch(first); });
+  attempt("a peer copy", [&] { return cudaMemcpyPeerAsync(data + 1, 0, data, 0, 4, first); });
+  attempt("a bad launch", [&] {
+    fixtures::launch_badly(first);
+    return cudaGetLastError();
+  });
+  attempt("destroying an executable graph", [&] {
+    const cudaError_t result = cudaGraphExecDestroy(graph.executable);
+    if (result == cudaSuccess) graph.executable = nullptr;
+    return result;
+  });
+  CHECK(data.read(first) == 0);
 }
 
 }  // namespace

@@ -41,10 +41,6 @@ bool within(std::chrono::milliseconds patience, const std::function<bool()>& con
   return true;
 }
 
-void need_gpu(const std::string& feature) {
-  if (sluice_sim::active()) SKIP("the simulator has no " << feature);
-}
-
 bool in_own_process() {
   constexpr const char* marker = "CONFORMANCE_OWN_PROCESS";
   if (std::getenv(marker) != nullptr) return true;

@@ -44,9 +44,6 @@ bool waits_for(cudaStream_t stream, const std::function<void()>& call);
 /// Whether `condition` comes true within `patience`.
 bool within(std::chrono::milliseconds patience, const std::function<bool()>& condition);
 
-/// Skips a case that needs something that the simulator lacks.
-void need_gpu(const std::string& feature);
-
 /// For a case that leaves CUDA unusable. Runs the current case in a new process and gives false; in that
 /// process, gives true.
 bool in_own_process();

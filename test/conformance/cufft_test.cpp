@@ -147,6 +147,12 @@ TEST_CASE_METHOD(FftScene, "A transform can be captured, if its plan is on the c
   CHECK(near(values[2], 0));
   observed_whether("a plan on another stream runs outside the graph",
                    result == CUFFT_SUCCESS && near(results[2], 1));
+  cudaKernelNodeParams kernel{};
+  observed("the nodes of one transform", std::to_string(capture.nodes().size()));
+  observed("reading a transform's node", cudaGraphKernelNodeGetParams(capture.nodes().at(0), &kernel));
+  ok(capture.replay(first));
+  first.finish();
+  CHECK(near(values[2], 1));
 }
 
 }  // namespace

@@ -193,7 +193,6 @@ TEST_CASE_METHOD(PoolScene, "A pool that cannot grow says so, perhaps at the cal
 }
 
 TEST_CASE_METHOD(PoolScene, "Peer access does not extend to a pool") {
-  need_gpu("pool access flags");
   need_devices(2);
   const OnDevice on{1};
   if (!fails_with(cudaDeviceEnablePeerAccess(0, 0), cudaSuccess)) SKIP("the devices are no peers");
@@ -205,7 +204,6 @@ TEST_CASE_METHOD(PoolScene, "Peer access does not extend to a pool") {
 }
 
 cudaError_t create_pool(cudaMemPool_t* pool, cudaMemLocationType where) {
-  need_gpu("pools but the default ones");
   cudaMemPoolProps properties{};
   properties.allocType = cudaMemAllocationTypePinned;
   properties.location = {where, 0};

@@ -20,6 +20,12 @@ class Clock {
  public:
   [[nodiscard]] std::uint64_t at(std::size_t slot) const { return slot < counts_.size() ? counts_[slot] : 0; }
   [[nodiscard]] bool covers(Stamp stamp) const { return at(stamp.slot) >= stamp.count; }
+  [[nodiscard]] bool covers(const Clock& other) const {
+    for (std::size_t i = 0; i < other.counts_.size(); ++i) {
+      if (at(i) < other.counts_[i]) return false;
+    }
+    return true;
+  }
 
   void set(Stamp stamp) {
     if (counts_.size() <= stamp.slot) counts_.resize(stamp.slot + 1);
@@ -41,12 +47,14 @@ struct Label {
   std::string_view name;     ///< A call or a kernel. The text lasts as long as the process.
   std::uint64_t stream = 0;  ///< The stream's id; 0 for a call that acts on the host at once.
   bool legacy = false;
+  bool in_graph = false;  ///< It is a node of a graph that was launched on that stream.
   Stamp stamp{};
   std::uint64_t serial = 0;  ///< Grows with each operation queued on any stream.
 
   [[nodiscard]] std::string describe() const {
     if (stream == 0) return std::string{name} + " on the host";
-    return std::string{name} + (legacy ? " on the default stream" : " on stream " + std::to_string(stream));
+    return std::string{name} + (in_graph ? " in a graph" : "") +
+           (legacy ? " on the default stream" : " on stream " + std::to_string(stream));
   }
 };
 

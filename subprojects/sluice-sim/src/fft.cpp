@@ -190,15 +190,37 @@ Progress execute(Simulator& sim, const Execution& execution, Operation& operatio
   return Progress::finished;
 }
 
+/// A transform, or in a graph one of its two kernels, of which the first only prepares the work area.
+struct FftTask final : Task {
+  FftTask(std::shared_ptr<Plan> plan, Execution execution, bool computes)
+      : Task{cudaGraphNodeTypeKernel},
+        plan{std::move(plan)},
+        execution{std::move(execution)},
+        computes{computes} {}
+
+  void queue(Simulator& sim, const std::shared_ptr<Stream>& stream) const override {
+    if (plan->destroyed) return report_destroyed(sim, *stream, "a plan");
+    plan->uses.add(enqueue(sim, stream, Operation::Kind::device, [&sim, this](Operation& operation) {
+      if (computes) return execute(sim, execution, operation);
+      access_rows(sim, operation, execution.work_area, Access::write);
+      return Progress::finished;
+    }));
+  }
+
+  std::shared_ptr<Plan> plan;
+  Execution execution;
+  bool computes;
+};
+
 Rows locate_for_plan(Simulator& sim, const Plan& plan, const Stream& stream, Rows rows, Access access) {
   require_fft(rows.address != 0, CUFFT_INVALID_VALUE);
-  const Label label{this_thread().call, stream.id, stream.legacy};
+  const Label label = stream.label(this_thread().call);
   if (rows.address % (2 * plan.transform->real_bytes()) != 0) {
     sim.checker.refuse("misaligned", label, access, rows.address, rows.width,
                        "; cuFFT needs the alignment of a complex number");
     throw Refusal{cudaErrorInvalidValue, CUFFT_INVALID_VALUE};
   }
-  rows = locate(sim, rows, access, stream);
+  rows = locate(sim, rows, access, label);
   if (!rows.allocation || !sim.device(plan.device).can_reach(*rows.allocation)) {
     sim.checker.refuse("out-of-bounds", label, access, rows.address, rows.width,
                        "; the plan's device cannot reach that memory");
@@ -230,7 +252,9 @@ std::size_t Transform::checked_work_bytes() const {
   return times(elements, real ? real_bytes() : 2 * real_bytes());
 }
 
-void queue_transform(Simulator& sim, Plan& plan, std::uint64_t input, std::uint64_t output, int direction) {
+void queue_transform(Simulator& sim, const std::shared_ptr<Plan>& owner, std::uint64_t input,
+                     std::uint64_t output, int direction) {
+  const Plan& plan = *owner;
   const auto stream = sim.stream(plan.stream);
   require(plan.device == this_thread().device && plan.device == stream->device, cudaErrorInvalidDevice);
   require_fft(plan.work_area != 0, CUFFT_NO_WORKSPACE);
@@ -247,8 +271,8 @@ void queue_transform(Simulator& sim, Plan& plan, std::uint64_t input, std::uint6
   execution.input.rows.address = input;
   execution.input.rows = locate_for_plan(sim, plan, *stream, execution.input.rows, Access::read);
   execution.output.rows = whole(output, execution.output.rows.width);
-  const auto work = [&sim, execution](Operation& operation) { return execute(sim, execution, operation); };
-  if (const auto label = sim.submit(stream, Operation::Kind::device, work)) plan.uses.add(*label);
+  if (stream->capture) sim.submit(stream, std::make_shared<FftTask>(owner, execution, false));
+  sim.submit(stream, std::make_shared<FftTask>(owner, std::move(execution), true));
 }
 
 }  // namespace sluice::sim

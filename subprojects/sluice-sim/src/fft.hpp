@@ -45,10 +45,12 @@ struct Plan {
   /// Every execution writes this, because nothing says that one plan can run on two streams at once.
   std::shared_ptr<Allocation> state;
   Uses uses;
+  bool destroyed = false;
 };
 
 /// Checks the pointers of an execution, and queues it under the name of the current call. Throws Refusal.
-void queue_transform(Simulator& sim, Plan& plan, std::uint64_t input, std::uint64_t output, int direction);
+void queue_transform(Simulator& sim, const std::shared_ptr<Plan>& owner, std::uint64_t input,
+                     std::uint64_t output, int direction);
 
 inline void require_fft(bool condition, cufftResult result) {
   if (!condition) throw Refusal{cudaErrorInvalidValue, result};

@@ -1,5 +1,6 @@
 #include "findings.hpp"
 
+#include <algorithm>
 #include <cstdlib>
 #include <utility>
 
@@ -11,7 +12,7 @@
 namespace sluice::sim {
 namespace {
 
-// A mistake in a loop would otherwise bury its own first report.
+// More would bury the first, which often causes the others.
 constexpr std::size_t max_findings = 100;
 
 }  // namespace
@@ -26,8 +27,15 @@ Findings::Findings() {
   if (const char* path = std::getenv(ledger_variable)) ledger_ = path;
 }
 
-void Findings::report(const char* kind, const std::string& text) {
+void Findings::report(const char* kind, const std::string& text, std::vector<std::string> causes) {
   if (entries_.size() == max_findings) return;
+  if (causes.empty()) causes.push_back(text);
+  for (std::string& cause : causes) cause += kind;
+  if (std::ranges::any_of(causes, [&](const std::string& cause) { return causes_.contains(cause); })) {
+    ++repeats_;
+    return;
+  }
+  causes_.insert(causes.begin(), causes.end());
   entries_.push_back({kind, kind + (": " + text)});
   note(entries_.back().text);
   mark("+");
@@ -36,7 +44,15 @@ void Findings::report(const char* kind, const std::string& text) {
 
 std::vector<Findings::Entry> Findings::take() {
   if (!entries_.empty()) mark(std::string(entries_.size(), '-'));
-  return std::exchange(entries_, {});
+  auto taken = std::move(entries_);
+  forget();
+  return taken;
+}
+
+void Findings::forget() {
+  entries_.clear();
+  causes_.clear();
+  repeats_ = 0;
 }
 
 void Findings::mark(const std::string& marks) {

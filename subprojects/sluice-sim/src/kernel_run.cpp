@@ -15,13 +15,15 @@ std::string describe(ptx::Dim3 index) {
 }  // namespace
 
 KernelRun::KernelRun(Simulator& sim, const Device& device, std::shared_ptr<Module> module,
-                     const ptx::Kernel& kernel, ptx::LaunchConfig config)
+                     const ptx::Kernel& kernel, ptx::LaunchConfig config, bool cooperative)
     : sim_{sim},
       device_{device},
       module_{std::move(module)},
       code_{*module_->load(sim, device).code},
       kernel_{kernel},
-      config_{std::move(config)} {
+      config_{std::move(config)},
+      workspace_address_{cooperative ? address_of(grid_workspace_.data()) : 0} {
+  config_.grid_workspace = workspace_address_;
   config_.variables = module_->load(sim, device).variables;
 }
 
@@ -46,10 +48,12 @@ const KernelRun::Pinned* KernelRun::find_pinned(std::uint64_t address) const {
 }
 
 std::optional<ptx::Region> KernelRun::resolve(std::uint64_t address) {
+  if (workspace_address_ != 0 && address - workspace_address_ < grid_workspace_.size())
+    return ptx::Region{workspace_address_, grid_workspace_.size(), grid_workspace_.data()};
   const Pinned* pinned = find_pinned(address);
   if (pinned == nullptr) {
     const std::lock_guard lock{sim_.mutex};
-    const auto allocation = sim_.memory.find(address);
+    const auto allocation = sim_.memory.find_for_kernel(address);
     if (!allocation || !device_.can_reach(*allocation)) return {};
     pinned = &pinned_.try_emplace(allocation->base, Pinned{allocation, allocation->bytes()}).first->second;
   }

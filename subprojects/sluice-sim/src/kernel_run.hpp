@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -14,7 +15,7 @@ namespace sluice::sim {
 class KernelRun final : ptx::Memory {
  public:
   KernelRun(Simulator& sim, const Device& device, std::shared_ptr<Module> module, const ptx::Kernel& kernel,
-            ptx::LaunchConfig config);
+            ptx::LaunchConfig config, bool cooperative);
 
   Progress run_slice(Operation& operation);
 
@@ -44,6 +45,9 @@ class KernelRun final : ptx::Memory {
   const ptx::Module& code_;
   const ptx::Kernel& kernel_;
   ptx::LaunchConfig config_;
+  // Where the blocks of a cooperative launch meet. It is the driver's, so the checker does not see it.
+  alignas(16) std::array<std::byte, 16> grid_workspace_{};
+  std::uint64_t workspace_address_;
   std::optional<ptx::Launch> launch_;
   std::map<std::uint64_t, Pinned> pinned_;  // By base address, for one slice.
   std::vector<Touch> touches_;

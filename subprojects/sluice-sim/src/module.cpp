@@ -140,7 +140,7 @@ const ptx::Kernel& Function::declaration(Simulator& sim, const Device& device) {
 }
 
 const ptx::Kernel& Function::load(Simulator& sim, const Device& device) {
-  if (!on_device[device.index].loaded) sim.may_synchronize(device.index);
+  if (!on_device[device.index].loaded) sim.may_hold_up_threads(device.index);
   module->load(sim, device);
   const ptx::Kernel& kernel = declaration(sim, device);
   on_device[device.index].loaded = true;

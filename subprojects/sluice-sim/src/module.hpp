@@ -45,6 +45,7 @@ class Module {
   void unload(Simulator& sim, std::optional<int> device = {});
 
   Uses uses;
+  bool destroyed = false;  ///< The program has unloaded it, though a graph may still name its kernels.
   /// The handles of a library's kernels, by name.
   std::map<std::string, std::uint64_t> kernels;
 

@@ -115,6 +115,9 @@ bool* find_flag(Options& options, const std::string& name) {
   if (name == "--reuse") return &options.settings.reuse;
   if (name == "--strict-free") return &options.settings.strict_free;
   if (name == "--hidden-sync") return &options.settings.hidden_synchronization;
+  if (name == "--strict-capture") return &options.settings.strict_capture;
+  if (name == "--driver-lock") return &options.settings.driver_lock;
+  if (name == "--fft-default-stream") return &options.settings.planning_uses_default_stream;
   return nullptr;
 }
 
@@ -130,6 +133,8 @@ void apply(const Value& value, Options& options, DeviceValues& devices) {
     devices.peers = value;
   } else if (name == "--driver") {
     options.settings.driver_version = static_cast<int>(value.number(0, 99999));
+  } else if (name == "--queues") {
+    options.settings.hardware_queues = value.number(0, 32);
   } else if (name == "--schedule") {
     options.schedule = parse_schedule(value);
   } else if (name == "--seed") {

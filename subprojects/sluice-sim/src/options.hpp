@@ -17,6 +17,9 @@ inline constexpr const char* ledger_variable = "SLUICE_SIM_LEDGER";
 inline constexpr int finding_status = 66;
 inline constexpr std::size_t max_devices = 16;
 
+/// Whether a set of devices has `device`.
+inline bool has_bit(std::uint32_t devices, int device) { return (devices >> device & 1) != 0; }
+
 enum class Schedule { eager, lazy, random };
 
 struct DeviceOptions {
@@ -42,6 +45,10 @@ struct Settings {
   bool reuse = false;
   bool hidden_synchronization = false;
   bool strict_free = false;
+  bool strict_capture = false;
+  bool driver_lock = false;
+  bool planning_uses_default_stream = false;
+  std::uint64_t hardware_queues = 0;  ///< For each device; 0 gives every stream its own.
   bool unloading = false;
 };
 

@@ -14,7 +14,7 @@ std::shared_ptr<Stream> Ordering::make_stream(int device, unsigned flags, bool l
 
   // Clocks stay short because a new stream counts on in the slot of one whose end the host has seen.
   const auto ended = std::ranges::find_if(streams_, [&](const auto& old) {
-    return old->destroyed && old->queue.empty() && host_.covers({old->slot, old->queued});
+    return old->destroyed && old->queue.empty() && host_.covers(Stamp{old->slot, old->queued});
   });
   stream->slot = static_cast<std::size_t>(ended - streams_.begin());
   if (ended == streams_.end()) {
@@ -26,8 +26,35 @@ std::shared_ptr<Stream> Ordering::make_stream(int device, unsigned flags, bool l
   return stream;
 }
 
+std::shared_ptr<Stream> Ordering::take_branch(const Stream& stream, Clock before) {
+  before.merge(host_);
+  const auto free = std::ranges::find_if(branches_, [&](const auto& branch) {
+    return before.covers(Stamp{branch->slot, branch->queued}) && before.covers(branch->clock);
+  });
+  auto branch =
+      free != branches_.end() ? *free : branches_.emplace_back(make_stream(0, cudaStreamNonBlocking));
+  branch->id = stream.id;
+  branch->device = stream.device;
+  branch->graph_launch = stream.label({});
+  return branch;
+}
+
+const std::shared_ptr<Stream>& Ordering::hidden(std::shared_ptr<Stream>& stream) {
+  if (!stream) {
+    stream = make_stream(cudaInvalidDeviceId, cudaStreamNonBlocking);
+    stream->id = 0;
+  }
+  return stream;
+}
+
 Label Ordering::push(const std::shared_ptr<Stream>& stream, std::string_view name, Operation operation) {
-  const Label label{name, stream->id, stream->legacy, {stream->slot, ++stream->queued}, ++serial_};
+  Label label = stream->label(name);
+  label.stamp = {stream->slot, ++stream->queued};
+  label.serial = ++serial_;
+  if (settings_.hardware_queues != 0 && stream->id != 0) {
+    Point& end = hardware_queues_[{stream->device, stream->id % settings_.hardware_queues}];
+    operation.behind = std::exchange(end, {stream, stream->queued});
+  }
   stream->clock.merge(host_);
   stream->clock.set(label.stamp);
   operation.label = label;
@@ -37,17 +64,18 @@ Label Ordering::push(const std::shared_ptr<Stream>& stream, std::string_view nam
 }
 
 Label Ordering::enqueue(const std::shared_ptr<Stream>& stream, std::string_view name, Operation::Kind kind,
-                        Operation::Work work) {
+                        Operation::Work work, std::shared_ptr<const void> owner) {
   join_legacy(stream);
   Operation operation;
   operation.kind = kind;
   operation.work = std::move(work);
+  operation.owner = std::move(owner);
   return push(stream, name, std::move(operation));
 }
 
 void Ordering::wait(const std::shared_ptr<Stream>& stream, const Snapshot& other) {
   const Point& point = other.point;
-  const bool needless = point.reached() || stream->clock.covers({point.stream->slot, point.count});
+  const bool needless = point.reached() || stream->clock.covers(Stamp{point.stream->slot, point.count});
   stream->clock.merge(other.clock);
   if (needless) return;
   Operation operation;
@@ -56,13 +84,14 @@ void Ordering::wait(const std::shared_ptr<Stream>& stream, const Snapshot& other
 }
 
 void Ordering::after_all(const char* call, Operation::Work work) {
-  if (!last_in_line_) {
-    last_in_line_ = make_stream(cudaInvalidDeviceId, cudaStreamNonBlocking);
-    last_in_line_->id = 0;
-  }
+  hidden(last_in_line_);
   for (const auto& other : streams_) wait(last_in_line_, snapshot(other));
   enqueue(last_in_line_, call, Operation::Kind::bookkeeping, std::move(work));
   scheduler_.request({last_in_line_, last_in_line_->queued});
+}
+
+void Ordering::call_back(const char* call, Operation::Work work) {
+  enqueue(hidden(callbacks_), call, Operation::Kind::callback, std::move(work));
 }
 
 void Ordering::join_legacy(const std::shared_ptr<Stream>& stream) {

@@ -45,8 +45,14 @@ Simulator::Simulator()
                   findings.report(kind, text);
                   raise_fault(fault);
                 }} {
-  for (const DeviceOptions& device : options.devices)
-    devices.push_back({device, static_cast<int>(devices.size())});
+  for (const DeviceOptions& described : options.devices) {
+    Device& device = devices.emplace_back(Device{described, static_cast<int>(devices.size())});
+    device.default_pool = device.current_pool =
+        pointer_to<cudaMemPool_t>(pools.add(device.make_pool(), false));
+    uncounted.insert(address_of(device.default_pool));
+    device.graph_memory = device.make_pool();
+    device.graph_memory->release_threshold = UINT64_MAX;
+  }
   started = this;
   pthread_atfork([] { started.load()->mutex.lock(); }, [] { started.load()->mutex.unlock(); },
                  after_fork_in_child);
@@ -64,6 +70,8 @@ void Simulator::finish() {
   finished = true;
   if (!forked) scheduler.finish();
   if (options.stats && !forked && !history.calls.empty()) print_stats();
+  if (findings.repeats() != 0)
+    note(fmt::format("repeats of the findings above were left out: {}", findings.repeats()));
   if (!findings.untold()) return;
   lock.unlock();
   std::fflush(nullptr);
@@ -82,9 +90,9 @@ void Simulator::print_stats() const {
   const sluice_sim::Live left = live();
   note(
       fmt::format("left alive: {} streams, {} events, {} plans, {} modules, {} device allocations ({} "
-                  "bytes), {} pinned ({} bytes)",
+                  "bytes), {} pinned ({} bytes), {} graphs, {} executable graphs, {} pools",
                   left.streams, left.events, left.plans, left.modules, left.allocations, left.bytes,
-                  left.host_allocations, left.host_bytes));
+                  left.host_allocations, left.host_bytes, left.graphs, left.executable_graphs, left.pools));
 }
 
 }  // namespace sluice::sim

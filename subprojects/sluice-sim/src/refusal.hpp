@@ -23,6 +23,12 @@ T& output(T* pointer) {
   return *pointer;
 }
 
+/// An argument that a call takes by pointer. Refuses a null pointer.
+template <class T>
+const T& input(const T* pointer) {
+  return output(pointer);
+}
+
 inline std::uint64_t address_of(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
 
 template <class Pointer = void*>

@@ -89,6 +89,24 @@ void Scheduler::wait(const Point& point) {
   require(error == cudaSuccess, error);
 }
 
+void Scheduler::wait_with_driver_lock(const std::vector<Point>& points) {
+  for (const Point& point : points) request(point);
+  ++driver_locks_;
+  const cudaError_t error = block([&] { return std::ranges::all_of(points, &Point::reached); });
+  --driver_locks_;
+  wake_waiters();
+  require(error == cudaSuccess, error);
+}
+
+void Scheduler::pass_driver_lock() {
+  if (driver_locks_ != 0) block([&] { return driver_locks_ == 0; });
+}
+
+void Scheduler::drain() {
+  want_all();
+  block([&] { return stalled_ || pending_ == 0; });
+}
+
 void Scheduler::throttle() {
   if (pending_ < pending_limit_) return;
   want_all();

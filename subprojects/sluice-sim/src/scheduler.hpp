@@ -43,6 +43,11 @@ class Scheduler {
   void request(const Point& point);
   /// Requests `point` and waits for it. Throws Refusal if a fault comes first.
   void wait(const Point& point);
+  /// Waits for all of `points`, while other threads stop in `pass_driver_lock`.
+  void wait_with_driver_lock(const std::vector<Point>& points);
+  void pass_driver_lock();
+  /// Waits until all the queued work has either ended or is held up.
+  void drain();
   /// Makes a caller that has queued very much wait for some of it, unless that work is held up.
   void throttle();
   /// Says that the running operation has done something, though it has not finished.
@@ -96,6 +101,7 @@ class Scheduler {
   std::size_t pending_ = 0;
   std::size_t pending_limit_;
   std::int64_t turns_ = 0;
+  int driver_locks_ = 0;
 
   Time last_progress_;
   Time quiet_at_ = Time::max();  // When work that nobody asked for starts after all.

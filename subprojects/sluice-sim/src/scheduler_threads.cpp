@@ -83,9 +83,9 @@ std::shared_ptr<Stream> Scheduler::pick() {
     for (const auto& stream : busy_) {
       if (stream->wanted <= stream->done || stream->spinning || stream->in_callback) continue;
       const Operation& next = stream->queue.front();
-      if (!next.after.reached()) {
-        wants_more |= next.after.stream->wanted < next.after.count;
-        want(next.after);
+      if (const Point& awaited = next.after.reached() ? next.behind : next.after; !awaited.reached()) {
+        wants_more |= awaited.stream->wanted < awaited.count;
+        want(awaited);
       } else if (options_.schedule == Schedule::random
                      ? device_choices_() % ++candidates == 0
                      : best == nullptr || next.rank < (*best)->queue.front().rank) {

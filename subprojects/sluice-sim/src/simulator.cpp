@@ -38,10 +38,8 @@ std::shared_ptr<Stream> Simulator::stream(cudaStream_t handle) {
     return streams.find(own);
   }
   history.used_legacy_stream |= !thread.exempt;
-  for (const auto& other : capturing) {
-    if (other->device == device.index && other->blocking())
-      forbid_capture(*other, cudaErrorStreamCaptureImplicit);
-  }
+  if (Stream* other = capture_that_blocks(device.index))
+    forbid_capture(*other, cudaErrorStreamCaptureImplicit);
   return legacy_stream(device);
 }
 
@@ -64,19 +62,50 @@ void Simulator::forbid_capture(Stream& stream, cudaError_t error) {
   throw Refusal{error};
 }
 
-std::optional<Label> Simulator::submit(const std::shared_ptr<Stream>& stream, Operation::Kind kind,
-                                       Operation::Work work, std::string_view name) {
-  if (stream->capture) {
-    require(!stream->capture->invalidated, cudaErrorStreamCaptureInvalidated);
-    return {};
+void Simulator::forbid_captures(const std::function<bool(const Capture&)>& bars) {
+  bool barred = false;
+  for (const auto& capture : captures) {
+    if (bars(*capture)) barred = capture->invalidated = true;
   }
-  return ordering.enqueue(stream, name.empty() ? this_thread().call : name, kind, std::move(work));
+  require(!barred, cudaErrorStreamCaptureUnsupported);
+}
+
+Stream* Simulator::capture_that_blocks(int device) const {
+  for (const auto& capture : captures) {
+    for (const auto& stream : capture->streams) {
+      if (stream->device == device && stream->blocking()) return stream.get();
+    }
+  }
+  return nullptr;
+}
+
+void Simulator::submit(const std::shared_ptr<Stream>& stream, const TaskPointer& task) {
+  if (!stream->capture) {
+    check_outside_capture(*stream, task->name);
+    task->queue(*this, stream);
+    return;
+  }
+  require(!stream->capture->invalidated, cudaErrorStreamCaptureInvalidated);
+  const Node& node = add_node(*this, *stream->capture->graph, task, std::exchange(stream->last_nodes, {}));
+  stream->last_nodes.add(node.handle);
+}
+
+void Simulator::check_outside_capture(const Stream& stream, std::string_view name) {
+  if (!settings.strict_capture || this_thread().exempt) return;
+  const auto own = std::ranges::find_if(captures, &Capture::on_this_thread);
+  if (own == captures.end()) return;
+  findings.report("outside-capture",
+                  stream.label(name).describe() +
+                      " runs once and is in no graph, though its thread is capturing stream " +
+                      std::to_string((*own)->streams.front()->id));
 }
 
 void Simulator::synchronize(const Snapshot& snapshot) {
   scheduler.wait(snapshot.point);
   ordering.observe(snapshot.clock);
-  for (Device& device : devices) device.pool.trim(device.pool.release_threshold);
+  for (const Device& device : devices) {
+    for (const auto& pool : device.pools) pool->trim(pool->release_threshold);
+  }
 }
 
 cudaError_t Simulator::query(const Snapshot& snapshot) {
@@ -99,30 +128,28 @@ void Simulator::may_synchronize(int device) {
   for (const Snapshot& snapshot : snapshots(device)) scheduler.wait(snapshot.point);
 }
 
+void Simulator::may_hold_up_threads(int device) {
+  if (!settings.driver_lock || this_thread().exempt) return may_synchronize(device);
+  std::vector<Point> points;
+  for (const Snapshot& snapshot : snapshots(device)) points.push_back(snapshot.point);
+  scheduler.wait_with_driver_lock(points);
+}
+
 std::shared_ptr<Allocation> Simulator::allocate(Space space, std::uint64_t size, std::string origin,
                                                 int device) {
   Device& owner = this->device(device);
-  Pool& pool = owner.pool;
   if (space == Space::device) require(size <= owner.free_bytes(), cudaErrorMemoryAllocation);
-  if (space == Space::pool)
-    require(size <= owner.free_bytes() + pool.reserved - pool.used, cudaErrorMemoryAllocation);
   auto allocation = memory.allocate(space, device, size, settings.reuse);
   allocation->origin = std::move(origin);
   counted(allocation->base);
   if (space == Space::device) owner.allocated += size;
-  if (space == Space::pool) {
-    pool.used += size;
-    pool.reserved = std::max(pool.reserved, pool.used);
-    pool.used_high = std::max(pool.used_high, pool.used);
-    pool.reserved_high = std::max(pool.reserved_high, pool.reserved);
-  }
   return allocation;
 }
 
 void Simulator::release(Allocation& allocation) {
   allocation.released = true;
   if (allocation.space == Space::device) device(allocation.device).allocated -= allocation.size;
-  if (allocation.space == Space::pool) device(allocation.device).pool.used -= allocation.size;
+  if (allocation.pool) allocation.pool->used -= allocation.size;
 }
 
 void Simulator::free_now(Allocation& allocation) {
@@ -163,8 +190,13 @@ sluice_sim::Live Simulator::live() const {
     const auto is_counted = [&](const auto& entry) { return !uncounted.contains(entry.first); };
     return static_cast<std::size_t>(std::ranges::count_if(registry.objects(), is_counted));
   };
-  sluice_sim::Live live{
-      .streams = count(streams), .events = count(events), .plans = count(plans), .modules = count(libraries)};
+  sluice_sim::Live live{.streams = count(streams),
+                        .events = count(events),
+                        .plans = count(plans),
+                        .modules = count(libraries),
+                        .graphs = count(graphs),
+                        .executable_graphs = count(executables),
+                        .pools = count(pools)};
   for (const auto& [base, allocation] : memory.allocations()) {
     if (allocation->released || allocation->internal || uncounted.contains(base)) continue;
     const bool pinned = allocation->on_host() && allocation->space != Space::managed;

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -16,6 +17,7 @@
 #include "checker.hpp"
 #include "device.hpp"
 #include "findings.hpp"
+#include "graph.hpp"
 #include "memory.hpp"
 #include "module.hpp"
 #include "options.hpp"
@@ -72,15 +74,21 @@ struct Simulator {
   AddressSpace memory;
   Checker checker{memory, findings};
   Scheduler scheduler;
-  Ordering ordering{scheduler};
+  Ordering ordering{scheduler, settings};
   std::vector<Device> devices;
-  std::vector<std::shared_ptr<Stream>> capturing;
+  std::vector<std::shared_ptr<Capture>> captures;  ///< Those that have not ended.
+  std::uint64_t captures_begun = 0;
 
   // Handles are values that no pointer has.
   Registry<Stream> streams{std::uint64_t{0x51} << 48, 16};
   Registry<Event> events{std::uint64_t{0x52} << 48, 16};
   Registry<Module> libraries{std::uint64_t{0x53} << 48, 16};
   Registry<Function> library_kernels{std::uint64_t{0x54} << 48, 16};
+  Registry<Graph> graphs{std::uint64_t{0x57} << 48, 16};
+  Registry<Pool> pools{std::uint64_t{0x58} << 48, 16};
+  Registry<Node> nodes{std::uint64_t{0x59} << 48, 16};
+  Registry<Executable> executables{std::uint64_t{0x5a} << 48, 16};
+  Registry<UserObject> user_objects{std::uint64_t{0x5b} << 48, 16};
   Registry<Plan> plans{1, 1};
   Program program;
   /// Handles and addresses that do not count as live: the bench's own, and those whose release was refused.
@@ -92,15 +100,17 @@ struct Simulator {
   void activate(Device& device);
   std::shared_ptr<Stream> stream(cudaStream_t handle);
   std::shared_ptr<Stream> legacy_stream(Device& device);
+  std::shared_ptr<Event> event(cudaEvent_t handle) { return find(events, address_of(handle), "an event"); }
   /// The kernel of a host stub or a cudaKernel_t.
   std::shared_ptr<Function> function(const void* handle);
 
   /// The object of a handle. One that was destroyed is a finding.
   template <class T>
-  std::shared_ptr<T> find(const Registry<T>& registry, std::uint64_t handle, const char* noun) {
+  std::shared_ptr<T> find(const Registry<T>& registry, std::uint64_t handle, const char* noun,
+                          cudaError_t error = cudaErrorInvalidResourceHandle) {
     if (auto object = registry.find(handle)) return object;
     if (registry.was_issued(handle)) report_stale_handle(noun);
-    throw Refusal{cudaErrorInvalidResourceHandle};
+    throw Refusal{error};
   }
 
   template <class T>
@@ -108,10 +118,10 @@ struct Simulator {
     return counted(registry.add(std::move(object), settings.reuse));
   }
 
-  /// Queues work under the name of the current call, or `name`. Gives nothing if the stream captures it
-  /// instead.
-  std::optional<Label> submit(const std::shared_ptr<Stream>& stream, Operation::Kind kind,
-                              Operation::Work work, std::string_view name = {});
+  /// Queues a task, or adds it to the graph that the stream is capturing.
+  void submit(const std::shared_ptr<Stream>& stream, const TaskPointer& task);
+  /// If the program asked for that, reports work that a capturing thread sends to a stream that runs it.
+  void check_outside_capture(const Stream& stream, std::string_view name);
   /// Waits for work, and orders all that the host does afterwards after it.
   void synchronize(const Snapshot& snapshot);
   /// The same without waiting; gives cudaErrorNotReady if the work has not ended.
@@ -120,10 +130,16 @@ struct Simulator {
   [[nodiscard]] std::vector<Snapshot> snapshots(int device) const;
   /// Where CUDA may wait for the device: does so if the program asked for that. It orders nothing.
   void may_synchronize(int device);
+  /// The same for a free or a first launch, which may also make other threads' calls wait.
+  void may_hold_up_threads(int device);
+  /// A capturing stream that the legacy stream of `device` would have to wait for; or null.
+  [[nodiscard]] Stream* capture_that_blocks(int device) const;
+  /// Refuses, and ruins them, if `bars` holds for any of the captures.
+  void forbid_captures(const std::function<bool(const Capture&)>& bars);
   /// Refuses, and ruins the capture, if `stream` is capturing.
   static void forbid_capture(Stream& stream, cudaError_t error = cudaErrorStreamCaptureUnsupported);
 
-  /// Allocates within the memory of `device`.
+  /// Allocates within the memory of `device`. The caller keeps the accounts of a pool.
   std::shared_ptr<Allocation> allocate(Space space, std::uint64_t size, std::string origin, int device);
   /// Takes an allocation off the accounts. Its bytes stay until `checker.free`.
   void release(Allocation& allocation);

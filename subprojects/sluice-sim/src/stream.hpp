@@ -6,9 +6,9 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include <driver_types.h>
-#include <pthread.h>
 
 #include "clock.hpp"
 #include "ptx/ptx.hpp"
@@ -18,6 +18,7 @@ namespace sluice::sim {
 using Time = std::chrono::steady_clock::time_point;
 using ptx::Progress;
 
+struct Capture;
 struct Stream;
 
 /// The end of what a stream had been given at some moment. Without a stream, it is reached from the start.
@@ -41,7 +42,9 @@ struct Operation {
 
   Kind kind = Kind::device;
   Work work;
-  Point after;  ///< What it waits for, besides its own stream.
+  std::shared_ptr<const void> owner;  ///< What `work` points into.
+  Point after;                        ///< What it waits for, besides its own stream.
+  Point behind;  ///< The work ahead of it in a shared hardware queue, which delays it but orders nothing.
   Label label;
   Clock clock;                        ///< Covers this operation and all that is ordered before it.
   std::int64_t rank = 0;              ///< Of the operations that can run, the lowest goes first.
@@ -49,10 +52,17 @@ struct Operation {
   bool reported = false;
 };
 
-struct Capture {
-  cudaStreamCaptureMode mode;
-  pthread_t thread;
-  bool invalidated = false;
+/// Nodes of a graph, and the data of the edges that come from them, as the two arrays that CUDA's calls use.
+struct Dependencies {
+  std::vector<cudaGraphNode_t> nodes;
+  std::vector<cudaGraphEdgeData> data;
+
+  /// False if the node is there already.
+  bool add(cudaGraphNode_t node, cudaGraphEdgeData edge = {});
+  void add(const Dependencies& others);
+  /// False if the node is not there.
+  bool remove(cudaGraphNode_t node);
+  [[nodiscard]] bool has_data() const;
 };
 
 struct Stream {
@@ -62,7 +72,9 @@ struct Stream {
   int priority = 0;
   bool legacy = false;
   bool destroyed = false;
-  std::optional<Capture> capture;
+  std::optional<Label> graph_launch;  ///< On a hidden stream that runs a branch of a graph: its launch.
+  std::shared_ptr<Capture> capture;
+  Dependencies last_nodes;  ///< What the next captured node depends on.
 
   std::size_t slot = 0;
   Clock clock;  ///< What the next operation comes after.
@@ -77,6 +89,10 @@ struct Stream {
   bool in_callback = false;
 
   [[nodiscard]] bool blocking() const { return !legacy && (flags & cudaStreamNonBlocking) == 0; }
+  /// Names work on this stream, before it has a place there.
+  [[nodiscard]] Label label(std::string_view name) const {
+    return {name, id, graph_launch ? graph_launch->legacy : legacy, graph_launch.has_value()};
+  }
 };
 
 inline bool Point::reached() const { return !stream || stream->done >= count; }
@@ -92,7 +108,8 @@ struct Event {
   unsigned flags = 0;
   Snapshot snapshot;
   std::shared_ptr<Time> time;  ///< When the stream got there; null without timing or before the first record.
-  bool captured = false;
+  std::shared_ptr<Capture> capture;  ///< The capture that made the latest record, if one did.
+  Dependencies last_nodes;           ///< What that record stands for.
 };
 
 }  // namespace sluice::sim

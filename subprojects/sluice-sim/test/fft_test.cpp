@@ -1,12 +1,17 @@
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <complex>
 #include <numbers>
+#include <optional>
 #include <random>
 #include <vector>
 
+#include <cufftXt.h>
+
 #include "fft_plan.hpp"
+#include "graphs.hpp"
 
 namespace fixtures {
 namespace {
@@ -205,6 +210,53 @@ TEST_CASE_METHOD(Transforms, "A plan may not be destroyed in flight") {
     ok(plan.forward(data));
   }
   CHECK(findings() == "destroyed-in-flight");
+}
+
+TEST_CASE_METHOD(Transforms, "A plan must outlive the launches of a graph that has its transform") {
+  std::optional<Plan> plan{std::in_place, 16, CUFFT_C2C, first};
+  Capture capture{first};
+  ok(plan->forward(data));
+  ok(capture.replay(second));
+  SECTION("one in flight") {
+    plan.reset();
+    CHECK(findings().starts_with("destroyed-in-flight"));
+  }
+  SECTION("a later one") {
+    second.finish();
+    plan.reset();
+    ok(capture.replay(second));
+    CHECK(findings() == "use-after-free");
+  }
+}
+
+TEST_CASE_METHOD(Transforms, "cufftXt plans by data types") {
+  const Plan plan;
+  long long length = 4;
+  std::size_t bytes = 0;
+  const auto make = [&](cudaDataType input, cudaDataType output) {
+    return cufftXtMakePlanMany(plan, 1, &length, nullptr, 1, 0, input, nullptr, 1, 0, output, 1, &bytes,
+                               output);
+  };
+  CHECK(make(CUDA_R_32F, CUDA_C_64F) == CUFFT_INVALID_TYPE);
+  CHECK(make(CUDA_R_16F, CUDA_C_16F) == CUFFT_NOT_SUPPORTED);
+  CHECK(findings() == "unsupported");
+  ok(make(CUDA_R_32F, CUDA_C_32F));
+  ok(cufftSetStream(plan, first));
+  fill(first, data, 4, std::bit_cast<int>(1.5F));
+  ok(cufftXtExec(plan, data, other, CUFFT_FORWARD));
+  CHECK(other.read(first) == std::bit_cast<int>(6.0F));
+}
+
+TEST_CASE_METHOD(Transforms, "Planning uses the default stream on request") {
+  const sluice_sim::ScopedReset reset;
+  const Stream blocking{cudaStreamDefault};
+  sluice_sim::set_fft_default_stream();
+  const Hold unrelated{second};
+  const Hold hold{blocking, std::chrono::milliseconds{100}};
+  const Plan plan{16, CUFFT_C2C, first};
+  CHECK(hold.timed_out());
+  CHECK_FALSE(unrelated.timed_out());
+  CHECK(sluice_sim::used_legacy_stream());
 }
 
 TEST_CASE_METHOD(Transforms, "A transform's pointers are checked") {

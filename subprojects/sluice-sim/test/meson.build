@@ -9,7 +9,7 @@ sluice_sim_fixtures_dep = declare_dependency(
 
 sim_tests = executable(
   'test-sim',
-  files('control_test.cpp', 'misuse_test.cpp', 'race_test.cpp', 'runtime_test.cpp'),
+  files('control_test.cpp', 'feature_test.cpp', 'graph_test.cpp', 'misuse_test.cpp', 'race_test.cpp', 'runtime_test.cpp'),
   cufft_dep.found() ? files('fft_test.cpp') : [],
   dependencies: [sluice_sim_fixtures_dep, cufft_dep],
 )

@@ -182,9 +182,8 @@ TEST_CASE_METHOD(Misuse, "A CUDA call inside a callback is refused") {
 TEST_CASE_METHOD(Misuse, "An unknown call or instruction is named") {
   std::string name;
   SECTION("a call") {
-    cudaGraph_t graph = nullptr;
-    CHECK(cudaGraphCreate(&graph, 0) == cudaErrorNotSupported);
-    name = "cudaGraphCreate";
+    CHECK(cudaFreeArray(nullptr) == cudaErrorNotSupported);
+    name = "cudaFreeArray";
   }
   SECTION("an instruction") {
     const Library library{Library::store_ptx("7.0", "frobnicate.u32")};

@@ -32,10 +32,10 @@ inline std::uint64_t calls() { return detail::controls().calls(nullptr); }
 /// The calls of one name, as written in source. A `<<<>>>` launch counts as "cudaLaunchKernel".
 inline std::uint64_t calls(const std::string& name) { return detail::controls().calls(name.c_str()); }
 
-/// The streams, events, plans, modules and memory that are alive now.
+/// The streams, events, plans, modules, graphs, pools and memory that are alive now.
 inline Live live() {
   Live result;
-  detail::controls().live(&result);
+  detail::controls().live_sized(&result, sizeof result);
   return result;
 }
 
@@ -108,10 +108,33 @@ inline void set_hidden_synchronization(bool on = true) {
   detail::controls().set(detail::Setting::hidden_synchronization, on ? 1 : 0, 0);
 }
 
-/// Makes it a finding to call cudaFree or cudaFreeHost before the host has seen the memory's last use end.
-/// Otherwise the memory stays until the work queued so far is done, which Thrust relies on.
+/// Makes it a finding to call cudaFree, cudaFreeHost or cudaHostUnregister before the host has seen the
+/// memory's last use end. Otherwise the memory stays until the work queued so far is done, which Thrust
+/// relies on.
 inline void set_strict_free(bool on = true) {
   detail::controls().set(detail::Setting::strict_free, on ? 1 : 0, 0);
+}
+
+/// Makes it a finding when a thread that is capturing sends work to a stream outside its capture. Such work
+/// runs once, and is missing from the graph.
+inline void set_strict_capture(bool on = true) {
+  detail::controls().set(detail::Setting::strict_capture, on ? 1 : 0, 0);
+}
+
+/// Makes each device's streams share `count` hardware queues, each of which runs its work one piece at a
+/// time. A stream's id modulo `count` picks its queue. That orders nothing. With 0, no queue is shared.
+inline void set_hardware_queues(unsigned count) {
+  detail::controls().set(detail::Setting::hardware_queues, count, 0);
+}
+
+/// Makes a free and a kernel's first launch wait for the device, and other threads' calls wait for them.
+inline void set_driver_lock(bool on = true) {
+  detail::controls().set(detail::Setting::driver_lock, on ? 1 : 0, 0);
+}
+
+/// Makes planning an FFT use the default stream, so that it waits for the device's blocking streams.
+inline void set_fft_default_stream(bool on = true) {
+  detail::controls().set(detail::Setting::fft_default_stream, on ? 1 : 0, 0);
 }
 
 /// A mistake that the simulator has seen.

@@ -7,8 +7,10 @@ namespace {
 
 constexpr std::size_t pitch_alignment = 512;
 
-Call heavy(const char* name, const void* releases = nullptr) {
-  return {.name = name, .unsafe_in_capture = true, .may_synchronize = true, .releases = address_of(releases)};
+Call heavy(const char* name) { return {.name = name, .unsafe_in_capture = true, .may_synchronize = true}; }
+
+Call freeing(const char* name, const void* pointer) {
+  return {.name = name, .unsafe_in_capture = true, .releases = address_of(pointer)};
 }
 
 cudaError_t allocate(const char* name, Space space, void** pointer, std::size_t size, unsigned flags = 0) {
@@ -23,7 +25,7 @@ cudaError_t allocate(const char* name, Space space, void** pointer, std::size_t 
 
 std::shared_ptr<Allocation> find_live(Simulator& sim, const void* pointer) {
   auto allocation = sim.memory.find(address_of(pointer));
-  return allocation && !allocation->released ? allocation : nullptr;
+  return allocation && (!allocation->released || allocation->kept) ? allocation : nullptr;
 }
 
 std::shared_ptr<Allocation> find_host(Simulator& sim, const void* pointer) {
@@ -35,17 +37,37 @@ std::shared_ptr<Allocation> find_host(Simulator& sim, const void* pointer) {
 /// CUDA says only that a free may wait for the device, but Thrust frees its temporaries under queued kernels.
 /// So the memory outlasts the work queued so far, while the host neither waits nor learns anything.
 void free_after_queued_work(Simulator& sim, const std::shared_ptr<Allocation>& allocation) {
-  if (sim.settings.strict_free || allocation->space == Space::pool) return sim.free_now(*allocation);
+  if (sim.settings.strict_free || allocation->pool) return sim.free_now(*allocation);
   if (std::ranges::all_of(sim.ordering.streams(), [](const auto& stream) { return stream->queue.empty(); })) {
     allocation->shadow = {};
     return sim.free_now(*allocation);
   }
   sim.release(*allocation);
+  if (allocation->space == Space::registered) sim.memory.disown(allocation);
   allocation->pending_free = sim.ordering.host_label(this_thread().call);
   sim.ordering.after_all(this_thread().call, [&sim, allocation](Operation& operation) {
     sim.checker.free(*allocation, operation.label, operation.clock);
     return Progress::finished;
   });
+}
+
+cudaError_t allocate_rows(const char* name, void** pointer, size_t* pitch, size_t width, size_t height,
+                          size_t depth) {
+  const size_t row = (width + pitch_alignment - 1) / pitch_alignment * pitch_alignment;
+  size_t size = 0;
+  if (row < width || __builtin_mul_overflow(row, height, &size) || __builtin_mul_overflow(size, depth, &size))
+    size = SIZE_MAX;
+  if (pitch != nullptr) *pitch = row;
+  return allocate(name, Space::device, pitch != nullptr ? pointer : nullptr, size);
+}
+
+/// A free that waits for the device is no more allowed during another thread's capture than any such wait.
+void wait_to_free(Simulator& sim, int device) {
+  if (sim.settings.hidden_synchronization || sim.settings.driver_lock) {
+    sim.forbid_captures(
+        [&](const Capture& capture) { return capture.uses(device) && !capture.on_this_thread(); });
+  }
+  sim.may_hold_up_threads(device);
 }
 
 cudaError_t hint(const char* name, const void* pointer) {
@@ -86,26 +108,28 @@ cudaError_t cudaHostAlloc(void** pointer, size_t size, unsigned flags) {
 }
 
 cudaError_t cudaMallocPitch(void** pointer, size_t* pitch, size_t width, size_t height) {
-  const size_t row = (width + pitch_alignment - 1) / pitch_alignment * pitch_alignment;
-  size_t size = 0;
-  if (row < width || __builtin_mul_overflow(row, height, &size)) size = SIZE_MAX;
-  if (pitch != nullptr) *pitch = row;
-  return allocate(__func__, Space::device, pitch != nullptr ? pointer : nullptr, size);
+  return allocate_rows(__func__, pointer, pitch, width, height, 1);
+}
+
+cudaError_t cudaMalloc3D(cudaPitchedPtr* memory, cudaExtent box) {
+  if (memory == nullptr) return allocate(__func__, Space::device, nullptr, 0);
+  *memory = {nullptr, 0, box.width, box.height};
+  return allocate_rows(__func__, &memory->ptr, &memory->pitch, box.width, box.height, box.depth);
 }
 
 cudaError_t cudaFree(void* pointer) {
-  Call what = heavy(__func__, pointer);
-  what.may_synchronize = false;
-  return call(what, [&](Simulator& sim) {
+  return call(freeing(__func__, pointer), [&](Simulator& sim) {
     if (pointer == nullptr) return;
     const auto known = find_live(sim, pointer);
-    if (known && known->space != Space::pool) sim.may_synchronize(known->device);
-    free_after_queued_work(sim, find_to_free(sim, pointer, {Space::device, Space::managed, Space::pool}));
+    if (known && !known->pool) wait_to_free(sim, known->device);
+    free_after_queued_work(
+        sim, find_to_free(sim, pointer, {Space::device, Space::managed, Space::pool, Space::host_pool}));
   });
 }
 
 cudaError_t cudaFreeHost(void* pointer) {
-  return call(heavy(__func__, pointer), [&](Simulator& sim) {
+  return call(freeing(__func__, pointer), [&](Simulator& sim) {
+    sim.may_hold_up_threads(this_thread().device);
     if (pointer != nullptr) free_after_queued_work(sim, find_to_free(sim, pointer, {Space::pinned}));
   });
 }
@@ -122,9 +146,12 @@ cudaError_t cudaHostRegister(void* pointer, size_t size, unsigned flags) {
 }
 
 cudaError_t cudaHostUnregister(void* pointer) {
-  return call(heavy(__func__, pointer), [&](Simulator& sim) {
+  return call(freeing(__func__, pointer), [&](Simulator& sim) {
+    sim.may_hold_up_threads(this_thread().device);
+    // The program may give the memory back to the system next, so what can run has to run first.
+    if (!sim.settings.strict_free) sim.scheduler.drain();
     require(find_live(sim, pointer) != nullptr, cudaErrorHostMemoryNotRegistered);
-    sim.free_now(*find_to_free(sim, pointer, {Space::registered}));
+    free_after_queued_work(sim, find_to_free(sim, pointer, {Space::registered}));
   });
 }
 

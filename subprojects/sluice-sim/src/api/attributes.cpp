@@ -42,7 +42,7 @@ int attribute(const Device& device, cudaDeviceAttr which) {
     case cudaDevAttrGlobalMemoryBusWidth:
       return 256;
     case cudaDevAttrMultiProcessorCount:
-      return 4;
+      return multiprocessors;
     case cudaDevAttrMaxThreadsPerMultiProcessor:
       return multiprocessor_threads;
     case cudaDevAttrMaxBlocksPerMultiprocessor:
@@ -66,6 +66,11 @@ int attribute(const Device& device, cudaDeviceAttr which) {
     case cudaDevAttrCanUseHostPointerForRegisteredMem:
     case cudaDevAttrHostRegisterSupported:
     case cudaDevAttrMemoryPoolsSupported:
+    case cudaDevAttrCooperativeLaunch:
+#if CUDART_VERSION >= 13000
+    case cudaDevAttrHostMemoryPoolsSupported:
+    case cudaDevAttrHostNumaMemoryPoolsSupported:
+#endif
       return 1;
     default:
       // The rest are features that the simulator lacks, and their limits.
@@ -107,7 +112,7 @@ cudaDeviceProp properties(const Device& device) {
   result.canMapHostMemory = result.concurrentKernels = result.unifiedAddressing =
       result.streamPrioritiesSupported = 1;
   result.managedMemory = result.concurrentManagedAccess = result.canUseHostPointerForRegisteredMem = 1;
-  result.hostRegisterSupported = result.memoryPoolsSupported = 1;
+  result.hostRegisterSupported = result.memoryPoolsSupported = result.cooperativeLaunch = 1;
   return result;
 }
 

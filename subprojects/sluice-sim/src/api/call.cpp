@@ -49,14 +49,11 @@ void refuse_in_callback(Simulator& sim, const Call& call) {
 void refuse_during_captures(Simulator& sim) {
   const cudaStreamCaptureMode mode = this_thread().capture_mode;
   if (mode == cudaStreamCaptureModeRelaxed) return;
-  for (const auto& stream : sim.capturing) {
-    const Capture& capture = *stream->capture;
-    const bool bars =
-        pthread_equal(capture.thread, pthread_self()) != 0
-            ? capture.mode != cudaStreamCaptureModeRelaxed
-            : capture.mode == cudaStreamCaptureModeGlobal && mode == cudaStreamCaptureModeGlobal;
-    if (bars) Simulator::forbid_capture(*stream);
-  }
+  sim.forbid_captures([&](const Capture& capture) {
+    return capture.on_this_thread()
+               ? capture.mode != cudaStreamCaptureModeRelaxed
+               : capture.mode == cudaStreamCaptureModeGlobal && mode == cudaStreamCaptureModeGlobal;
+  });
 }
 
 void admit(Simulator& sim, const Call& call) {
@@ -68,6 +65,7 @@ void admit(Simulator& sim, const Call& call) {
   if (!thread.exempt) ++sim.history.calls[name];
   refuse_in_callback(sim, call);
   if (call.needs != Needs::nothing) require_runtime(sim);
+  if (call.needs == Needs::context && !thread.exempt) sim.scheduler.pass_driver_lock();
   if (!thread.exempt) apply_faults(sim, call, name);
   if (call.needs >= Needs::device) require(sim.sticky_error == cudaSuccess, sim.sticky_error);
   if (call.needs == Needs::context) sim.activate(sim.current_device());

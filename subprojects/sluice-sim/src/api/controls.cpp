@@ -1,4 +1,6 @@
 // The other side of <sluice_sim/control.hpp>, and of the stubs for calls that are not simulated.
+#include <cstring>
+
 #include <sluice_sim/detail/controls.hpp>
 
 #include "api/call.hpp"
@@ -14,6 +16,12 @@ std::uint64_t calls(const char* name) {
     for (const auto& [call, count] : sim.history.calls) total += name == nullptr || call == name ? count : 0;
     return total;
   });
+}
+
+/// Fills as much of the structure as the program's header knew of.
+void live(sluice_sim::Live* out, std::size_t size) {
+  const sluice_sim::Live all = locked([](Simulator& sim) { return sim.live(); });
+  std::memcpy(static_cast<void*>(out), &all, std::min(size, sizeof all));
 }
 
 bool has_context(int device) {
@@ -50,6 +58,10 @@ void set(Setting setting, std::uint64_t value, int device) {
     if (setting == Setting::unloading) sim.settings.unloading = value != 0;
     if (setting == Setting::driver_version) sim.settings.driver_version = static_cast<int>(value);
     if (setting == Setting::strict_free) sim.settings.strict_free = value != 0;
+    if (setting == Setting::strict_capture) sim.settings.strict_capture = value != 0;
+    if (setting == Setting::hardware_queues) sim.settings.hardware_queues = value;
+    if (setting == Setting::driver_lock) sim.settings.driver_lock = value != 0;
+    if (setting == Setting::fft_default_stream) sim.settings.planning_uses_default_stream = value != 0;
     if (setting == Setting::reuse) sim.settings.reuse = value != 0;
     if (setting == Setting::hidden_synchronization) sim.settings.hidden_synchronization = value != 0;
   });
@@ -80,7 +92,7 @@ extern "C" {
 extern const sluice_sim::detail::Controls sluice_sim_controls_v1;
 const sluice_sim::detail::Controls sluice_sim_controls_v1{
     .calls = calls,
-    .live = [](sluice_sim::Live* out) { *out = locked([](Simulator& sim) { return sim.live(); }); },
+    .live = [](sluice_sim::Live* out) { live(out, offsetof(sluice_sim::Live, graphs)); },
     .has_context = has_context,
     .used_legacy_stream =
         [] { return locked([](Simulator& sim) { return sim.history.used_legacy_stream; }); },
@@ -92,6 +104,7 @@ const sluice_sim::detail::Controls sluice_sim_controls_v1{
     .take_findings = take_findings,
     .reset = reset,
     .exempt_this_thread = [](bool on) { this_thread().exempt = on; },
+    .live_sized = live,
 };
 
 int refuse_unsupported_call(const char* name) {

@@ -1,181 +1,137 @@
 // Copies and fills. Each waits for no more than CUDA promises that it does.
-#include <cstring>
-#include <vector>
-
 #include "api/call.hpp"
 #include "transfer.hpp"
 
 namespace sluice::sim {
 namespace {
 
-using Kind = Operation::Kind;
+/// None for the calls without Async.
+using OptionalStream = std::optional<cudaStream_t>;
 
-struct Copy {
-  Rows to;
-  Rows from;
-  cudaMemcpyKind direction = cudaMemcpyDefault;
-  std::optional<cudaStream_t> stream;  ///< None for the calls without Async.
-  bool peer = false;
-};
+bool is_empty(cudaExtent box) { return box.width == 0 || box.height == 0 || box.depth == 0; }
 
-Rows bytes_at(const void* pointer, std::size_t size) { return {address_of(pointer), size, 1, size}; }
-
-Rows rows_at(const void* pointer, std::size_t pitch, std::size_t width, std::size_t height) {
+cudaPitchedPtr plane(const void* pointer, size_t pitch, size_t width, size_t height) {
   require(pitch >= width, cudaErrorInvalidPitchValue);
-  return {address_of(pointer), width, height, pitch};
+  return {const_cast<void*>(pointer), pitch, width, height};
 }
 
-Rows symbol_bytes(Simulator& sim, const void* symbol, std::size_t size, std::size_t offset) {
-  const auto variable = sim.program.find_variable(sim, symbol);
-  require(offset <= variable->size && size <= variable->size - offset);
-  return bytes_at(pointer_to(variable->base + offset), size);
-}
-
-void check_direction(Simulator& sim, const Copy& copy) {
-  require(copy.direction <= cudaMemcpyDefault, cudaErrorInvalidMemcpyDirection);
-  const auto is = [&](cudaMemcpyKind first, cudaMemcpyKind second) {
-    return copy.direction == first || copy.direction == second;
-  };
-  const auto fits = [](const Rows& rows, bool said_device, bool said_host) {
-    return !(said_device && !rows.allocation) && !(said_host && rows.on_device());
-  };
-  const bool right = fits(copy.to, is(cudaMemcpyHostToDevice, cudaMemcpyDeviceToDevice),
-                          is(cudaMemcpyDeviceToHost, cudaMemcpyHostToHost)) &&
-                     fits(copy.from, is(cudaMemcpyDeviceToHost, cudaMemcpyDeviceToDevice),
-                          is(cudaMemcpyHostToDevice, cudaMemcpyHostToHost));
-  const auto distance =
-      std::max(copy.to.address, copy.from.address) - std::min(copy.to.address, copy.from.address);
-  if (right && distance >= copy.to.width) return;
-  sim.findings.report(
-      "invalid-copy",
-      this_thread().call + std::string{right ? " was given ranges that overlap"
-                                             : " was given a direction that its pointers contradict"});
-  throw Refusal{cudaErrorInvalidValue};
-}
-
-void queue_copy(Simulator& sim, const std::shared_ptr<Stream>& stream, const Rows& to, const Rows& from,
-                std::vector<std::byte> staged = {}) {
-  const bool pageable = !to.allocation || (!from.allocation && staged.empty());
-  sim.submit(stream, pageable ? Kind::pageable : Kind::device,
-             [&sim, to, from, staged = std::move(staged)](Operation& operation) {
-               const auto source = access_rows(sim, operation, from, Access::read);
-               const auto target = access_rows(sim, operation, to, Access::write);
-               for (std::size_t row = 0; row < to.height; ++row) {
-                 const std::byte* bytes =
-                     staged.empty() ? source.get() + row * from.pitch : &staged[row * from.width];
-                 std::memmove(target.get() + row * to.pitch, bytes, to.width);
-               }
-               return Progress::finished;
-             });
-}
-
-/// cudaMemcpy from pageable memory returns once the bytes are staged, which may be before they have arrived.
-void stage_upload(Simulator& sim, const std::shared_ptr<Stream>& stream, const Rows& to, const Rows& from) {
-  sim.ordering.join_legacy(stream);
-  sim.synchronize(Ordering::snapshot(stream));
-  std::vector<std::byte> staged(from.width * from.height);
-  for (std::size_t row = 0; row < from.height; ++row) {
-    std::memcpy(&staged[row * from.width], pointer_to(from.address + row * from.pitch), from.width);
-  }
-  queue_copy(sim, stream, to, from, std::move(staged));
-}
-
-void run_copy(Simulator& sim, Copy copy) {
-  const auto stream = sim.stream(copy.stream.value_or(nullptr));
-  if (copy.to.width == 0 || copy.to.height == 0) return;
-  copy.to = locate(sim, copy.to, Access::write, *stream);
-  copy.from = locate(sim, copy.from, Access::read, *stream);
-  check_direction(sim, copy);
-  const Rows& to = copy.to;
-  const Rows& from = copy.from;
+void run_copy(Simulator& sim, const cudaMemcpy3DParms& parameters, OptionalStream handle, bool peer = false) {
+  const auto stream = sim.stream(handle.value_or(nullptr));
+  if (is_empty(parameters.extent)) return;
+  const auto copy = std::make_shared<CopyTask>(sim, parameters, stream->label(this_thread().call));
+  const Rows& to = copy->to;
+  const Rows& from = copy->from;
   const auto pooled = [](const Rows& rows) {
     return rows.allocation && rows.allocation->space == Space::pool;
   };
-  require(copy.peer || !(pooled(to) || pooled(from)) || stream->device == this_thread().device);
-  if (!copy.stream) Simulator::forbid_capture(*stream);
-  if (!copy.stream && !from.allocation && to.on_device()) return stage_upload(sim, stream, to, from);
+  require(peer || !(pooled(to) || pooled(from)) || stream->device == this_thread().device);
+  if (!handle) Simulator::forbid_capture(*stream);
+  // This leaves the capture valid, and its graph without the copy.
+  require(!peer || !stream->capture, cudaErrorStreamCaptureUnsupported);
 
-  queue_copy(sim, stream, to, from);
-  if (stream->capture) return;
+  // cudaMemcpy from pageable memory returns once the bytes are staged, which may be before they have arrived.
+  const bool staged = !handle && !from.allocation && to.on_device();
+  if (staged) {
+    sim.ordering.join_legacy(stream);
+    sim.synchronize(Ordering::snapshot(stream));
+    copy->stage();
+  }
+  sim.submit(stream, copy);
+  if (staged || stream->capture) return;
   const auto on_host = [](const Rows& rows) {
     return !rows.on_device() && !(rows.allocation && rows.allocation->space == Space::managed);
   };
-  if (copy.stream ? on_host(to) && on_host(from) : !(to.on_device() && from.on_device())) {
+  if (handle ? on_host(to) && on_host(from) : !(to.on_device() && from.on_device())) {
     sim.synchronize(Ordering::snapshot(stream));
   } else if (sim.settings.hidden_synchronization && !(to.allocation && from.allocation)) {
     sim.scheduler.wait({stream, stream->queued});
   }
 }
 
-void run_fill(Simulator& sim, Rows rows, int value, std::optional<cudaStream_t> handle) {
-  const auto stream = sim.stream(handle.value_or(nullptr));
-  if (rows.width == 0 || rows.height == 0) return;
-  rows = locate(sim, rows, Access::write, *stream);
-  require(rows.allocation != nullptr);
-  sim.submit(stream, Kind::device, [&sim, rows, value](Operation& operation) {
-    const auto target = access_rows(sim, operation, rows, Access::write);
-    for (std::size_t row = 0; row < rows.height; ++row)
-      std::memset(target.get() + row * rows.pitch, value, rows.width);
-    return Progress::finished;
-  });
-  if (!handle && rows.allocation->on_host() && !stream->capture) sim.synchronize(Ordering::snapshot(stream));
+void run_peer_copy(Simulator& sim, const cudaMemcpy3DParms& parameters, int to_device, int from_device,
+                   OptionalStream stream) {
+  sim.device(to_device).has_context = sim.device(from_device).has_context = true;
+  if (stream) return run_copy(sim, parameters, stream, true);
+  // Without a stream, the copy takes its turn in the default streams of all three devices.
+  const auto own = sim.stream(nullptr);
+  const std::array others{sim.legacy_stream(sim.device(to_device)),
+                          sim.legacy_stream(sim.device(from_device))};
+  for (const auto& other : others) {
+    sim.ordering.join_legacy(other);
+    sim.ordering.wait(own, Ordering::snapshot(other));
+  }
+  run_copy(sim, parameters, stream, true);
+  for (const auto& other : others) sim.ordering.wait(other, Ordering::snapshot(own));
 }
 
-using OptionalStream = std::optional<cudaStream_t>;
+void run_fill(Simulator& sim, const cudaPitchedPtr& memory, int value, cudaExtent box,
+              OptionalStream handle) {
+  const auto stream = sim.stream(handle.value_or(nullptr));
+  if (is_empty(box)) return;
+  const auto fill = std::make_shared<FillTask>(
+      sim, rows_of(memory, {}, box), static_cast<std::uint8_t>(value), 1, stream->label(this_thread().call));
+  sim.submit(stream, fill);
+  if (!handle && !fill->to.on_device() && !stream->capture) sim.synchronize(Ordering::snapshot(stream));
+}
+
+cudaError_t copy_3d(const char* name, const cudaMemcpy3DParms* parameters, OptionalStream stream) {
+  return call({name}, [&](Simulator& sim) { run_copy(sim, input(parameters), stream); });
+}
 
 cudaError_t copy_1d(const char* name, void* to, const void* from, size_t size, cudaMemcpyKind kind,
                     OptionalStream stream) {
-  return call({name}, [&](Simulator& sim) {
-    run_copy(sim, {bytes_at(to, size), bytes_at(from, size), kind, stream});
-  });
+  const cudaMemcpy3DParms parameters = linear_copy(to, from, size, kind);
+  return copy_3d(name, &parameters, stream);
 }
 
 cudaError_t copy_2d(const char* name, void* to, size_t to_pitch, const void* from, size_t from_pitch,
                     size_t width, size_t height, cudaMemcpyKind kind, OptionalStream stream) {
   return call({name}, [&](Simulator& sim) {
-    run_copy(sim,
-             {rows_at(to, to_pitch, width, height), rows_at(from, from_pitch, width, height), kind, stream});
+    cudaMemcpy3DParms parameters{};
+    parameters.dstPtr = plane(to, to_pitch, width, height);
+    parameters.srcPtr = plane(from, from_pitch, width, height);
+    parameters.extent = {width, height, 1};
+    parameters.kind = kind;
+    run_copy(sim, parameters, stream);
   });
 }
 
 cudaError_t copy_peer(const char* name, void* to, int to_device, const void* from, int from_device,
                       size_t size, OptionalStream stream) {
   return call({name}, [&](Simulator& sim) {
-    sim.device(to_device).has_context = sim.device(from_device).has_context = true;
-    if (stream)
-      return run_copy(sim,
-                      {bytes_at(to, size), bytes_at(from, size), cudaMemcpyDeviceToDevice, stream, true});
-    // Without a stream, the copy takes its turn in the default streams of all three devices.
-    const auto own = sim.stream(nullptr);
-    const std::array others{sim.legacy_stream(sim.device(to_device)),
-                            sim.legacy_stream(sim.device(from_device))};
-    for (const auto& other : others) {
-      sim.ordering.join_legacy(other);
-      sim.ordering.wait(own, Ordering::snapshot(other));
-    }
-    run_copy(sim, {bytes_at(to, size), bytes_at(from, size), cudaMemcpyDeviceToDevice, stream, true});
-    for (const auto& other : others) sim.ordering.wait(other, Ordering::snapshot(own));
+    run_peer_copy(sim, linear_copy(to, from, size, cudaMemcpyDeviceToDevice), to_device, from_device, stream);
+  });
+}
+
+cudaError_t copy_peer_3d(const char* name, const cudaMemcpy3DPeerParms* parameters, OptionalStream stream) {
+  return call({name}, [&](Simulator& sim) {
+    const cudaMemcpy3DPeerParms& copy = input(parameters);
+    run_peer_copy(sim,
+                  {copy.srcArray, copy.srcPos, copy.srcPtr, copy.dstArray, copy.dstPos, copy.dstPtr,
+                   copy.extent, cudaMemcpyDeviceToDevice},
+                  copy.dstDevice, copy.srcDevice, stream);
   });
 }
 
 cudaError_t to_symbol(const char* name, const void* symbol, const void* from, size_t size, size_t offset,
                       cudaMemcpyKind kind, OptionalStream stream) {
   return call({name}, [&](Simulator& sim) {
-    run_copy(sim, {symbol_bytes(sim, symbol, size, offset), bytes_at(from, size), kind, stream});
+    run_copy(sim, linear_copy(symbol_bytes(sim, symbol, size, offset), from, size, kind), stream);
   });
 }
 
 cudaError_t from_symbol(const char* name, void* to, const void* symbol, size_t size, size_t offset,
                         cudaMemcpyKind kind, OptionalStream stream) {
   return call({name}, [&](Simulator& sim) {
-    run_copy(sim, {bytes_at(to, size), symbol_bytes(sim, symbol, size, offset), kind, stream});
+    run_copy(sim, linear_copy(to, symbol_bytes(sim, symbol, size, offset), size, kind), stream);
   });
 }
 
 cudaError_t fill(const char* name, void* to, size_t pitch, int value, size_t width, size_t height,
                  OptionalStream stream) {
-  return call({name},
-              [&](Simulator& sim) { run_fill(sim, rows_at(to, pitch, width, height), value, stream); });
+  return call({name}, [&](Simulator& sim) {
+    run_fill(sim, plane(to, pitch, width, height), value, {width, height, 1}, stream);
+  });
 }
 
 }  // namespace
@@ -199,6 +155,20 @@ cudaError_t cudaMemcpy2D(void* to, size_t to_pitch, const void* from, size_t fro
 cudaError_t cudaMemcpy2DAsync(void* to, size_t to_pitch, const void* from, size_t from_pitch, size_t width,
                               size_t height, cudaMemcpyKind kind, cudaStream_t stream) {
   return copy_2d(__func__, to, to_pitch, from, from_pitch, width, height, kind, stream);
+}
+
+cudaError_t cudaMemcpy3D(const cudaMemcpy3DParms* parameters) { return copy_3d(__func__, parameters, {}); }
+
+cudaError_t cudaMemcpy3DAsync(const cudaMemcpy3DParms* parameters, cudaStream_t stream) {
+  return copy_3d(__func__, parameters, stream);
+}
+
+cudaError_t cudaMemcpy3DPeer(const cudaMemcpy3DPeerParms* parameters) {
+  return copy_peer_3d(__func__, parameters, {});
+}
+
+cudaError_t cudaMemcpy3DPeerAsync(const cudaMemcpy3DPeerParms* parameters, cudaStream_t stream) {
+  return copy_peer_3d(__func__, parameters, stream);
 }
 
 cudaError_t cudaMemcpyPeer(void* to, int to_device, const void* from, int from_device, size_t size) {
@@ -245,6 +215,14 @@ cudaError_t cudaMemset2D(void* to, size_t pitch, int value, size_t width, size_t
 cudaError_t cudaMemset2DAsync(void* to, size_t pitch, int value, size_t width, size_t height,
                               cudaStream_t stream) {
   return fill(__func__, to, pitch, value, width, height, stream);
+}
+
+cudaError_t cudaMemset3D(cudaPitchedPtr to, int value, cudaExtent box) {
+  return call({__func__}, [&](Simulator& sim) { run_fill(sim, to, value, box, {}); });
+}
+
+cudaError_t cudaMemset3DAsync(cudaPitchedPtr to, int value, cudaExtent box, cudaStream_t stream) {
+  return call({__func__}, [&](Simulator& sim) { run_fill(sim, to, value, box, stream); });
 }
 
 }  // extern "C"

@@ -1,4 +1,4 @@
-#include <cufft.h>
+#include <cufftXt.h>
 
 #include "api/call.hpp"
 #include "fft.hpp"
@@ -42,11 +42,36 @@ Transform many(int rank, const Integer* extents, const Integer* in_embedding, In
   return transform;
 }
 
+/// cuFFT copies its tables on the default stream. That is no promise, so the wait orders nothing.
+void wait_in_default_stream(Simulator& sim) {
+  const int device = sim.stream(cudaStreamLegacy)->device;
+  for (const Snapshot& snapshot : sim.snapshots(device)) {
+    if (snapshot.point.stream->legacy || snapshot.point.stream->blocking())
+      sim.scheduler.wait(snapshot.point);
+  }
+}
+
+/// The transform that cufftXt's three types describe. Refuses what cuFFT would, and half precision.
+cufftType type_of(Simulator& sim, cudaDataType input, cudaDataType output, cudaDataType execution) {
+  if (execution == CUDA_C_16F || execution == CUDA_C_16BF) {
+    sim.findings.report("unsupported", "transforms in half precision are not simulated; run this on a GPU");
+    throw Refusal{cudaErrorNotSupported, CUFFT_NOT_SUPPORTED};
+  }
+  const bool single = execution == CUDA_C_32F;
+  const cudaDataType real = single ? CUDA_R_32F : CUDA_R_64F;
+  require_fft(single || execution == CUDA_C_64F, CUFFT_INVALID_TYPE);
+  if (input == real && output == execution) return single ? CUFFT_R2C : CUFFT_D2Z;
+  if (input == execution && output == real) return single ? CUFFT_C2R : CUFFT_Z2D;
+  require_fft(input == execution && output == execution, CUFFT_INVALID_TYPE);
+  return single ? CUFFT_C2C : CUFFT_Z2Z;
+}
+
 void make(Simulator& sim, Plan& plan, const Transform& transform) {
   require_fft(!plan.transform, CUFFT_INVALID_PLAN);
   require_fft(!transform.extents.empty(), CUFFT_INVALID_SIZE);
   plan.work_bytes = transform.checked_work_bytes();
   plan.device = this_thread().device;
+  if (sim.settings.planning_uses_default_stream) wait_in_default_stream(sim);
   const std::size_t own_bytes = plan.allocates_work_area ? plan.work_bytes : 0;
   require(plan_state_bytes + own_bytes <= sim.current_device().free_bytes(), cudaErrorMemoryAllocation);
   const auto allocate = [&](std::size_t bytes, const char* origin) {
@@ -91,14 +116,17 @@ cufftResult estimate(const char* name, const Transform& transform, size_t* work_
   });
 }
 
-cufftResult execute(const char* name, cufftHandle handle, cufftType type, void* input, void* output,
-                    int direction) {
+/// Without a type, runs whatever the plan was made for.
+cufftResult execute(const char* name, cufftHandle handle, std::optional<cufftType> type, void* input,
+                    void* output, int direction) {
   const auto queue = [&](Simulator& sim) {
     const auto plan = find_plan(sim, handle);
     require_fft(plan->transform != nullptr, CUFFT_INVALID_PLAN);
-    require_fft(plan->transform->type == type, CUFFT_INVALID_VALUE);
+    require_fft(!type || plan->transform->type == type, CUFFT_INVALID_VALUE);
+    if (plan->transform->real_input()) direction = CUFFT_FORWARD;
+    if (plan->transform->real_output()) direction = CUFFT_INVERSE;
     require_fft(direction == CUFFT_FORWARD || direction == CUFFT_INVERSE, CUFFT_INVALID_VALUE);
-    queue_transform(sim, *plan, address_of(input), address_of(output), direction);
+    queue_transform(sim, plan, address_of(input), address_of(output), direction);
   };
   return fft_call({name}, queue, CUFFT_EXEC_FAILED);
 }
@@ -118,6 +146,7 @@ cufftResult cufftDestroy(cufftHandle handle) {
     for (const auto& allocation : {plan->state, plan->own_work_area}) {
       if (allocation) sim.free_now(*allocation);
     }
+    plan->destroyed = true;
     sim.plans.remove(call.releases);
   });
 }
@@ -226,6 +255,24 @@ cufftResult cufftExecD2Z(cufftHandle handle, cufftDoubleReal* input, cufftDouble
 
 cufftResult cufftExecZ2D(cufftHandle handle, cufftDoubleComplex* input, cufftDoubleReal* output) {
   return execute(__func__, handle, CUFFT_Z2D, input, output, CUFFT_INVERSE);
+}
+
+cufftResult cufftXtMakePlanMany(cufftHandle handle, int rank, long long* extents, long long* in,
+                                long long in_stride, long long in_distance, cudaDataType in_type,
+                                long long* out, long long out_stride, long long out_distance,
+                                cudaDataType out_type, long long batch, size_t* work_bytes,
+                                cudaDataType execution) {
+  return fft_call(planning(__func__), [&](Simulator& sim) {
+    const auto plan = find_plan(sim, handle);
+    const cufftType type = type_of(sim, in_type, out_type, execution);
+    make(sim, *plan,
+         many(rank, extents, in, in_stride, in_distance, out, out_stride, out_distance, type, batch));
+    if (work_bytes != nullptr) *work_bytes = plan->work_bytes;
+  });
+}
+
+cufftResult cufftXtExec(cufftHandle handle, void* input, void* output, int direction) {
+  return execute(__func__, handle, {}, input, output, direction);
 }
 
 cufftResult cufftGetVersion(int* version) {

@@ -4,15 +4,13 @@ namespace sluice::sim {
 namespace {
 
 bool can_access(Simulator& sim, int device, int peer) {
-  return (sim.device(device).peers >> sim.device(peer).index & 1) != 0;
+  return has_bit(sim.device(device).peers, sim.device(peer).index);
 }
 
 void synchronize_device(Simulator& sim) {
   const int device = this_thread().device;
   sim.history.used_device_sync = true;
-  for (const auto& stream : sim.capturing) {
-    if (stream->device == device) Simulator::forbid_capture(*stream);
-  }
+  sim.forbid_captures([&](const Capture& capture) { return capture.uses(device); });
   const auto snapshots = sim.snapshots(device);
   for (const Snapshot& snapshot : snapshots) sim.scheduler.request(snapshot.point);
   // Other threads learn nothing from this call until all of it is over.
@@ -88,7 +86,7 @@ cudaError_t cudaDeviceReset() {
     for (const std::uint64_t base : handles_on(device.index, sim.memory.allocations())) {
       const auto allocation = sim.memory.find(base);
       const bool owned = allocation && !allocation->internal && !sim.uncounted.contains(base);
-      if (owned && !allocation->released && allocation->space != Space::pool) sim.free_now(*allocation);
+      if (owned && !allocation->released && !allocation->pool) sim.free_now(*allocation);
     }
     for (const auto& [handle, module] : sim.program.modules.objects()) module->unload(sim, device.index);
     device.has_context = false;
@@ -108,13 +106,26 @@ cudaError_t cudaDeviceCanAccessPeer(int* can, int device, int peer) {
               [&](Simulator& sim) { output(can) = can_access(sim, device, peer) ? 1 : 0; });
 }
 
+cudaError_t cudaDeviceGetP2PAttribute(int* value, cudaDeviceP2PAttr which, int device, int peer) {
+  return call({__func__, Needs::runtime}, [&](Simulator& sim) {
+    const bool reaches = can_access(sim, device, peer);
+    require(device != peer, cudaErrorInvalidDevice);
+    require(which >= cudaDevP2PAttrPerformanceRank &&
+            which <= cudaDevP2PAttrCudaArrayAccessSupported + (CUDART_VERSION >= 13000 ? 1 : 0));
+    output(value) =
+        reaches && (which == cudaDevP2PAttrAccessSupported || which == cudaDevP2PAttrNativeAtomicSupported)
+            ? 1
+            : 0;
+  });
+}
+
 cudaError_t cudaDeviceEnablePeerAccess(int peer, unsigned flags) {
   return call({__func__}, [&](Simulator& sim) {
     Device& device = sim.current_device();
     require(flags == 0);
     require(peer != device.index, cudaErrorInvalidDevice);
     require(can_access(sim, device.index, peer), cudaErrorPeerAccessUnsupported);
-    require((device.enabled_peers >> peer & 1) == 0, cudaErrorPeerAccessAlreadyEnabled);
+    require(!has_bit(device.enabled_peers, peer), cudaErrorPeerAccessAlreadyEnabled);
     device.enabled_peers |= 1U << peer;
     sim.device(peer).has_context = true;
   });
@@ -123,7 +134,7 @@ cudaError_t cudaDeviceEnablePeerAccess(int peer, unsigned flags) {
 cudaError_t cudaDeviceDisablePeerAccess(int peer) {
   return call({__func__}, [&](Simulator& sim) {
     Device& device = sim.current_device();
-    require((device.enabled_peers >> sim.device(peer).index & 1) != 0, cudaErrorPeerAccessNotEnabled);
+    require(has_bit(device.enabled_peers, sim.device(peer).index), cudaErrorPeerAccessNotEnabled);
     device.enabled_peers &= ~(1U << peer);
   });
 }

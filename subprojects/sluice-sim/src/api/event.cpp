@@ -5,14 +5,13 @@
 namespace sluice::sim {
 namespace {
 
-std::shared_ptr<Event> find_event(Simulator& sim, cudaEvent_t handle) {
-  return sim.find(sim.events, address_of(handle), "an event");
-}
-
 /// A copy, because the event may be recorded again or destroyed while the caller waits.
 Snapshot latest_record(Simulator& sim, cudaEvent_t handle) {
-  const auto event = find_event(sim, handle);
-  require(!event->captured, cudaErrorCapturedEvent);
+  const auto event = sim.event(handle);
+  if (event->capture) {
+    event->capture->invalidated = true;
+    throw Refusal{cudaErrorCapturedEvent};
+  }
   return event->snapshot;
 }
 
@@ -27,29 +26,48 @@ cudaError_t create(const char* name, cudaEvent_t* handle, unsigned flags) {
   });
 }
 
-cudaError_t record(const char* name, cudaEvent_t event_handle, cudaStream_t stream_handle) {
+cudaError_t record(const char* name, cudaEvent_t event_handle, cudaStream_t stream_handle, unsigned flags) {
   return call({name}, [&](Simulator& sim) {
-    const auto event = find_event(sim, event_handle);
+    const auto event = sim.event(event_handle);
     const auto stream = sim.stream(stream_handle);
+    require(flags <= cudaEventRecordExternal);
     require(event->device == stream->device, cudaErrorInvalidResourceHandle);
-    event->captured = stream->capture.has_value();
-    if ((event->flags & cudaEventDisableTiming) == 0) {
-      event->time = std::make_shared<Time>();
-      sim.submit(stream, Operation::Kind::bookkeeping, [time = event->time](Operation&) {
-        *time = std::chrono::steady_clock::now();
-        return Progress::finished;
-      });
-    } else if (!event->captured) {
-      sim.ordering.join_legacy(stream);
+    if (flags == cudaEventRecordExternal) {
+      require(stream->capture != nullptr, cudaErrorIllegalState);
+      sim.submit(stream, std::make_shared<EventTask>(sim, cudaGraphNodeTypeEventRecord, event_handle));
+    } else if (stream->capture) {
+      require(!stream->capture->invalidated, cudaErrorStreamCaptureInvalidated);
+      event->capture = stream->capture;
+      event->last_nodes = stream->last_nodes;
+    } else {
+      record_event(sim, *event, stream);
     }
-    event->snapshot = Ordering::snapshot(stream);
   });
+}
+
+/// Makes the stream a part of the event's capture, and its next node depend on those of the event.
+void wait_in_capture(const std::shared_ptr<Stream>& stream, const Event& event) {
+  Capture& capture = *event.capture;
+  if (capture.streams.empty()) {
+    Simulator::forbid_capture(*stream, cudaErrorCapturedEvent);
+    throw Refusal{cudaErrorCapturedEvent};
+  }
+  require(!capture.invalidated, cudaErrorStreamCaptureInvalidated);
+  if (stream->legacy || (stream->capture && stream->capture != event.capture)) {
+    capture.invalidated = true;
+    Simulator::forbid_capture(*stream, cudaErrorStreamCaptureMerge);
+    throw Refusal{cudaErrorStreamCaptureImplicit};
+  }
+  if (!stream->capture) capture.streams.push_back(stream);
+  stream->capture = event.capture;
+  stream->last_nodes.add(event.last_nodes);
 }
 
 cudaError_t elapsed(const char* name, float* milliseconds, cudaEvent_t start_handle, cudaEvent_t end_handle) {
   return call({name}, [&](Simulator& sim) {
-    const auto start = find_event(sim, start_handle);
-    const auto end = find_event(sim, end_handle);
+    const auto start = sim.event(start_handle);
+    const auto end = sim.event(end_handle);
+    require(!start->capture && !end->capture, cudaErrorCapturedEvent);
     require(start->time && end->time && start->device == end->device, cudaErrorInvalidResourceHandle);
     const bool started = sim.query(latest_record(sim, start_handle)) == cudaSuccess;
     if (sim.query(latest_record(sim, end_handle)) != cudaSuccess || !started) return cudaErrorNotReady;
@@ -70,17 +88,17 @@ cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
 
 cudaError_t cudaEventDestroy(cudaEvent_t event) {
   return call({.name = __func__, .releases = address_of(event)}, [&](Simulator& sim) {
-    find_event(sim, event);
+    sim.event(event);
     sim.events.remove(address_of(event));
   });
 }
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
-  return record(__func__, event, stream);
+  return record(__func__, event, stream, cudaEventRecordDefault);
 }
 
-cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned /*flags*/) {
-  return record(__func__, event, stream);
+cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned flags) {
+  return record(__func__, event, stream, flags);
 }
 
 cudaError_t cudaEventQuery(cudaEvent_t event) {
@@ -106,18 +124,19 @@ cudaError_t cudaEventElapsedTime_v2(float* milliseconds, cudaEvent_t start, cuda
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream_handle, cudaEvent_t event_handle, unsigned flags) {
   return call({__func__}, [&](Simulator& sim) {
     const auto stream = sim.stream(stream_handle);
-    const auto event = find_event(sim, event_handle);
-    if (event->captured) {
-      if (stream->capture && event->snapshot.point.stream == stream) return;
-      require(event->snapshot.point.stream->capture.has_value(), cudaErrorCapturedEvent);
-      sim.unsupported("a capture that spans several streams is not simulated; run this on a GPU");
+    const auto event = sim.event(event_handle);
+    require(flags <= cudaEventWaitExternal);
+    if (flags == cudaEventWaitExternal) {
+      require(stream->capture != nullptr, cudaErrorIllegalState);
+      sim.submit(stream, std::make_shared<EventTask>(sim, cudaGraphNodeTypeWaitEvent, event_handle));
+    } else if (event->capture) {
+      wait_in_capture(stream, *event);
+    } else if (!stream->capture) {
+      sim.ordering.join_legacy(stream);
+      sim.ordering.wait(stream, event->snapshot);
+    } else if (event->snapshot.point.stream) {
+      Simulator::forbid_capture(*stream, cudaErrorStreamCaptureIsolation);
     }
-    if (stream->capture) {
-      if (flags != cudaEventWaitExternal) Simulator::forbid_capture(*stream, cudaErrorStreamCaptureIsolation);
-      return;
-    }
-    sim.ordering.join_legacy(stream);
-    sim.ordering.wait(stream, event->snapshot);
   });
 }
 

@@ -1,9 +1,9 @@
 #include <array>
 #include <climits>
-#include <cstring>
+#include <span>
 
 #include "api/call.hpp"
-#include "kernel_run.hpp"
+#include "kernel_task.hpp"
 
 namespace sluice::sim {
 namespace {
@@ -19,41 +19,32 @@ struct Configuration {
 thread_local std::array<Configuration, 16> configurations;
 thread_local std::size_t configuration_count = 0;
 
-void check_shape(const Configuration& shape) {
-  const auto within = [](dim3 extents, unsigned x, unsigned y, unsigned z) {
-    return extents.x - 1 < x && extents.y - 1 < y && extents.z - 1 < z;
-  };
-  require(within(shape.grid, INT_MAX, max_grid_height, max_grid_height) &&
-              within(shape.block, max_block_threads, max_block_threads, max_block_depth) &&
-              shape.block.x * shape.block.y * shape.block.z <= max_block_threads,
-          cudaErrorInvalidConfiguration);
+/// Marks the edges from captured kernels to one that may start before they have ended.
+void allow_early_start(Simulator& sim, Dependencies& last) {
+  for (std::size_t i = 0; i < last.nodes.size(); ++i) {
+    if (find_node(sim, last.nodes[i])->task->type != cudaGraphNodeTypeKernel) continue;
+    last.data[i].from_port = cudaGraphKernelNodePortProgrammatic;
+    last.data[i].type = cudaGraphDependencyTypeProgrammatic;
+  }
 }
 
-void launch(Simulator& sim, const void* handle, const Configuration& shape, void** arguments) {
-  const auto function = sim.function(handle);
-  const Device& device = sim.current_device();
-  check_shape(shape);
-  const ptx::Kernel& kernel = function->load(sim, device);
+void launch(Simulator& sim, const void* function, const Configuration& shape, void** arguments,
+            std::span<const cudaLaunchAttribute> attributes = {}) {
+  const auto shared_bytes = static_cast<unsigned>(std::min<std::size_t>(shape.shared_bytes, UINT_MAX));
+  const auto task =
+      std::make_shared<KernelTask>(sim, cudaKernelNodeParams{const_cast<void*>(function), shape.grid,
+                                                             shape.block, shared_bytes, arguments, nullptr});
   const auto stream = sim.stream(shape.stream);
-  require(stream->device == device.index, cudaErrorInvalidResourceHandle);
-  require(kernel.max_threads == 0 || shape.block.x * shape.block.y * shape.block.z <= kernel.max_threads);
-  require(std::cmp_less_equal(shape.shared_bytes, function->shared_limit(device, kernel)));
-
-  ptx::LaunchConfig config{{shape.grid.x, shape.grid.y, shape.grid.z},
-                           {shape.block.x, shape.block.y, shape.block.z},
-                           shape.shared_bytes,
-                           std::vector<std::byte>(kernel.parameter_bytes),
-                           {}};
-  for (std::size_t i = 0; i < kernel.parameters.size(); ++i) {
-    require(arguments != nullptr && arguments[i] != nullptr);
-    std::memcpy(config.parameters.data() + kernel.parameters[i].offset, arguments[i],
-                kernel.parameters[i].size);
+  require(stream->device == task->device, cudaErrorInvalidResourceHandle);
+  task->priority = stream->priority;
+  bool starts_early = false;
+  for (const cudaLaunchAttribute& attribute : attributes) {
+    task->set_attribute(sim, attribute.id, attribute.val);
+    if (attribute.id == cudaLaunchAttributeProgrammaticStreamSerialization)
+      starts_early = attribute.val.programmaticStreamSerializationAllowed != 0;
   }
-  const auto run = std::make_shared<KernelRun>(sim, device, function->module, kernel, std::move(config));
-  const auto work = [run](Operation& operation) { return run->run_slice(operation); };
-  if (const auto label = sim.submit(stream, Operation::Kind::device, work, function->readable_name())) {
-    function->module->uses.add(*label);
-  }
+  if (starts_early) allow_early_start(sim, stream->last_nodes);
+  sim.submit(stream, task);
 }
 
 }  // namespace
@@ -68,17 +59,19 @@ cudaError_t cudaLaunchKernel(const void* function, dim3 grid, dim3 block, void**
 
 cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* function, void** arguments) {
   return call({__func__}, [&](Simulator& sim) {
-    require(config != nullptr);
-    for (unsigned i = 0; i < config->numAttrs; ++i) {
-      const cudaLaunchAttributeID id = config->attrs[i].id;
-      // These only allow work to start sooner, or ask for it.
-      if (id == cudaLaunchAttributeIgnore || id == cudaLaunchAttributePriority ||
-          id == cudaLaunchAttributeProgrammaticStreamSerialization)
-        continue;
-      sim.unsupported("launch attribute " + std::to_string(id) + " is not simulated; run this on a GPU");
-    }
+    require(input(config).attrs != nullptr || config->numAttrs == 0);
     launch(sim, function, {config->gridDim, config->blockDim, config->dynamicSmemBytes, config->stream},
-           arguments);
+           arguments, {config->attrs, config->numAttrs});
+  });
+}
+
+cudaError_t cudaLaunchCooperativeKernel(const void* function, dim3 grid, dim3 block, void** arguments,
+                                        size_t shared_bytes, cudaStream_t stream) {
+  return call({__func__}, [&](Simulator& sim) {
+    cudaLaunchAttribute cooperative{};
+    cooperative.id = cudaLaunchAttributeCooperative;
+    cooperative.val.cooperative = 1;
+    launch(sim, function, {grid, block, shared_bytes, stream}, arguments, {&cooperative, 1});
   });
 }
 

@@ -1,6 +1,4 @@
 // Code loaded at run time, and what a program may ask about any kernel or variable.
-#include <algorithm>
-
 #include "api/call.hpp"
 
 namespace sluice::sim {
@@ -28,10 +26,7 @@ cudaError_t occupancy(const char* name, int* blocks, const void* handle, int thr
     require(threads > 0);
     const Device& device = sim.current_device();
     const std::size_t shared = sim.function(handle)->load(sim, device).static_shared_bytes + dynamic_shared;
-    const auto by_shared =
-        static_cast<std::size_t>(device.max_shared_bytes()) / std::max<std::size_t>(shared, 1);
-    const int by_threads = multiprocessor_threads / 32 / ((threads - 1) / 32 + 1);
-    output(blocks) = std::min({multiprocessor_blocks, by_threads, static_cast<int>(by_shared)});
+    output(blocks) = device.resident_blocks(threads, shared);
   });
 }
 
@@ -50,15 +45,19 @@ cudaError_t cudaLibraryLoadData(cudaLibrary_t* library, const void* image, cudaJ
 }
 
 cudaError_t cudaLibraryUnload(cudaLibrary_t library) {
-  return call(
-      {.name = __func__, .needs = Needs::device, .may_synchronize = true, .releases = address_of(library)},
-      [&](Simulator& sim) {
-        const auto module = find_library(sim, library);
-        sim.checker.destroy("a library", module->uses, this_thread().call, sim.ordering.host());
-        module->unload(sim);
-        for (const auto& [name, kernel] : module->kernels) sim.library_kernels.remove(kernel);
-        sim.libraries.remove(address_of(library));
-      });
+  return call({.name = __func__,
+               .needs = Needs::device,
+               .unsafe_in_capture = true,
+               .may_synchronize = true,
+               .releases = address_of(library)},
+              [&](Simulator& sim) {
+                const auto module = find_library(sim, library);
+                sim.checker.destroy("a library", module->uses, this_thread().call, sim.ordering.host());
+                module->unload(sim);
+                module->destroyed = true;
+                for (const auto& [name, kernel] : module->kernels) sim.library_kernels.remove(kernel);
+                sim.libraries.remove(address_of(library));
+              });
 }
 
 cudaError_t cudaLibraryGetKernel(cudaKernel_t* kernel, cudaLibrary_t library, const char* name) {

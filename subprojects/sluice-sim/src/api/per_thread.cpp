@@ -2,6 +2,7 @@
 #include <tuple>
 
 #include "api/call.hpp"
+#include "api/edge_data.hpp"
 
 namespace sluice::sim {
 namespace {
@@ -51,6 +52,10 @@ PER_THREAD(cudaEventRecord, ptsz, 2)
 PER_THREAD(cudaEventRecordWithFlags, ptsz, 3)
 PER_THREAD(cudaFreeAsync, ptsz, 2)
 PER_THREAD(cudaGetDriverEntryPointByVersion, ptsz, 5)
+PER_THREAD(cudaGraphInstantiateWithParams, ptsz, 3)
+PER_THREAD(cudaGraphLaunch, ptsz, 2)
+PER_THREAD(cudaGraphUpload, ptsz, 2)
+PER_THREAD(cudaLaunchCooperativeKernel, ptsz, 6)
 PER_THREAD(cudaLaunchHostFunc, ptsz, 3)
 PER_THREAD(cudaLaunchKernel, ptsz, 6)
 PER_THREAD(cudaLaunchKernelExC, ptsz, 3)
@@ -59,6 +64,10 @@ PER_THREAD(cudaMallocFromPoolAsync, ptsz, 4)
 PER_THREAD(cudaMemcpy, ptds, 4)
 PER_THREAD(cudaMemcpy2D, ptds, 7)
 PER_THREAD(cudaMemcpy2DAsync, ptsz, 8)
+PER_THREAD(cudaMemcpy3D, ptds, 1)
+PER_THREAD(cudaMemcpy3DAsync, ptsz, 2)
+PER_THREAD(cudaMemcpy3DPeer, ptds, 1)
+PER_THREAD(cudaMemcpy3DPeerAsync, ptsz, 2)
 PER_THREAD(cudaMemcpyAsync, ptsz, 5)
 PER_THREAD(cudaMemcpyFromSymbol, ptds, 5)
 PER_THREAD(cudaMemcpyFromSymbolAsync, ptsz, 6)
@@ -67,11 +76,16 @@ PER_THREAD(cudaMemcpyToSymbolAsync, ptsz, 6)
 PER_THREAD(cudaMemset, ptds, 3)
 PER_THREAD(cudaMemset2D, ptds, 5)
 PER_THREAD(cudaMemset2DAsync, ptsz, 6)
+PER_THREAD(cudaMemset3D, ptds, 3)
+PER_THREAD(cudaMemset3DAsync, ptsz, 4)
 PER_THREAD(cudaMemsetAsync, ptsz, 4)
 PER_THREAD(cudaStreamAddCallback, ptsz, 4)
 PER_THREAD(cudaStreamAttachMemAsync, ptsz, 4)
 PER_THREAD(cudaStreamBeginCapture, ptsz, 2)
+PER_THREAD(cudaStreamBeginCaptureToGraph, ptsz, 6)
 PER_THREAD(cudaStreamEndCapture, ptsz, 2)
+PER_THREAD(cudaStreamGetCaptureInfo_v2, ptsz, 6)
+PER_THREAD(cudaStreamGetCaptureInfo_v3, ptsz, 7)
 PER_THREAD(cudaStreamGetDevice, ptsz, 2)
 PER_THREAD(cudaStreamGetFlags, ptsz, 2)
 PER_THREAD(cudaStreamGetId, ptsz, 2)
@@ -79,11 +93,15 @@ PER_THREAD(cudaStreamGetPriority, ptsz, 2)
 PER_THREAD(cudaStreamIsCapturing, ptsz, 2)
 PER_THREAD(cudaStreamQuery, ptsz, 1)
 PER_THREAD(cudaStreamSynchronize, ptsz, 1)
+PER_THREAD(cudaStreamUpdateCaptureDependencies_v2, ptsz, 5)
 PER_THREAD(cudaStreamWaitEvent, ptsz, 3)
 #if CUDART_VERSION >= 13000
 PER_THREAD(cudaMemPrefetchAsync, ptsz, 5)
+PER_THREAD(cudaStreamGetCaptureInfo, ptsz, 7)
+PER_THREAD(cudaStreamUpdateCaptureDependencies, ptsz, 5)
 #else
 PER_THREAD(cudaMemPrefetchAsync, ptsz, 4)
+PER_THREAD(cudaStreamUpdateCaptureDependencies, ptsz, 4)
 #endif
 
 }  // extern "C"

@@ -29,6 +29,7 @@ void __cudaRegisterFatBinaryEnd(void** /*module*/) {}
 void __cudaUnregisterFatBinary(void** handle) {
   locked([&](Simulator& sim) {
     const auto module = sim.program.modules.find(address_of(handle));
+    if (module) module->destroyed = true;
     std::erase_if(sim.program.functions, [&](const auto& entry) { return entry.second->module == module; });
     std::erase_if(sim.program.variables, [&](const auto& entry) { return entry.second.module == module; });
     sim.program.modules.remove(address_of(handle));

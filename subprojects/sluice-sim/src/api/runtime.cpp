@@ -2,7 +2,10 @@
 #include <string_view>
 #include <utility>
 
-#include "api/call.hpp"
+#include <cuda.h>
+
+#include "api/node_calls.hpp"
+#include "kernel_task.hpp"
 
 namespace sluice::sim {
 namespace {
@@ -21,37 +24,67 @@ cudaError_t last_error(const char* name, bool clear) {
 }
 
 // The driver's calls leave the last error alone, and the results used here have the runtime's numbers.
-int cuCtxGetCurrent(void** context) {
+int get_context(void** context) {
   const ThreadState& thread = this_thread();
   const auto get = [&](Simulator&) {
     output(context) =
         thread.has_context ? pointer_to(first_context + static_cast<unsigned>(thread.device)) : nullptr;
   };
-  return attempt({__func__, Needs::nothing}, get).error;
+  return attempt({"cuCtxGetCurrent", Needs::nothing}, get).error;
 }
 
-int cuCtxSetCurrent(void* context) {
+int set_context(void* context) {
   const auto set = [&](Simulator& sim) {
     const std::uint64_t device = context != nullptr ? address_of(context) - first_context : 0;
     require(device < sim.devices.size(), cudaErrorDeviceUninitialized);
     this_thread().device = static_cast<int>(device);
     this_thread().has_context = context != nullptr;
   };
-  return attempt({__func__, Needs::nothing}, set).error;
+  return attempt({"cuCtxSetCurrent", Needs::nothing}, set).error;
 }
 
-int cuDevicePrimaryCtxGetState(int device, unsigned* flags, int* active) {
+int get_context_state(int device, unsigned* flags, int* active) {
   const auto get = [&](Simulator& sim) {
     output(flags) = sim.device(device).flags;
     output(active) = sim.device(device).has_context ? 1 : 0;
   };
-  return attempt({__func__, Needs::nothing}, get).error;
+  return attempt({"cuDevicePrimaryCtxGetState", Needs::nothing}, get).error;
+}
+
+// A kernel's handle in the runtime serves as its CUfunction.
+int get_kernel_node(cudaGraphNode_t node, CUDA_KERNEL_NODE_PARAMS_v2* parameters) {
+  const auto get = [&](Simulator& sim) {
+    const auto [function, grid, block, shared_bytes, arguments, extra] =
+        task_of<KernelTask>(sim, node, cudaGraphNodeTypeKernel).parameters();
+    output(parameters) = {static_cast<CUfunction>(function),
+                          grid.x,
+                          grid.y,
+                          grid.z,
+                          block.x,
+                          block.y,
+                          block.z,
+                          shared_bytes,
+                          arguments,
+                          extra,
+                          nullptr,
+                          nullptr};
+  };
+  return attempt({"cuGraphKernelNodeGetParams"}, get).error;
+}
+
+int get_parameter(const void* function, size_t index, size_t* offset, size_t* size) {
+  const cudaError_t last = this_thread().last_error;
+  const cudaError_t error = cudaFuncGetParamInfo(function, index, offset, size);
+  this_thread().last_error = last;
+  return error;
 }
 
 void* driver_entry(std::string_view name) {
-  if (name == "cuCtxGetCurrent") return reinterpret_cast<void*>(&cuCtxGetCurrent);
-  if (name == "cuCtxSetCurrent") return reinterpret_cast<void*>(&cuCtxSetCurrent);
-  if (name == "cuDevicePrimaryCtxGetState") return reinterpret_cast<void*>(&cuDevicePrimaryCtxGetState);
+  if (name == "cuCtxGetCurrent") return reinterpret_cast<void*>(&get_context);
+  if (name == "cuCtxSetCurrent") return reinterpret_cast<void*>(&set_context);
+  if (name == "cuDevicePrimaryCtxGetState") return reinterpret_cast<void*>(&get_context_state);
+  if (name == "cuGraphKernelNodeGetParams") return reinterpret_cast<void*>(&get_kernel_node);
+  if (name == "cuFuncGetParamInfo") return reinterpret_cast<void*>(&get_parameter);
   return nullptr;
 }
 

@@ -26,25 +26,6 @@ Snapshot work_so_far(Simulator& sim, cudaStream_t handle) {
   return Ordering::snapshot(stream);
 }
 
-/// Queues `function`, which gets the fault that came first, if any did.
-void add_callback(Simulator& sim, cudaStream_t handle, std::function<void(cudaError_t)> function) {
-  sim.submit(sim.stream(handle), Operation::Kind::callback,
-             [&sim, function = std::move(function)](Operation& operation) {
-               // The function may tell other threads that the work before it has ended.
-               Clock before = operation.clock;
-               before.set({operation.label.stamp.slot, operation.label.stamp.count - 1});
-               sim.ordering.observe(before);
-               const cudaError_t fault = operation.dropped;
-               this_thread().callback = &operation.label;
-               {
-                 const Unlocked unlocked{sim.mutex};
-                 function(fault);
-               }
-               this_thread().callback = nullptr;
-               return Progress::finished;
-             });
-}
-
 }  // namespace
 
 extern "C" {
@@ -63,7 +44,8 @@ cudaError_t cudaStreamDestroy(cudaStream_t handle) {
   return call({.name = __func__, .releases = address_of(handle)}, [&](Simulator& sim) {
     const auto stream = sim.find(sim.streams, address_of(handle), "a stream");
     stream->destroyed = true;
-    std::erase(sim.capturing, stream);
+    if (const auto capture = stream->capture; capture && capture->streams.front() == stream)
+      end_capture(sim, *capture);
     sim.streams.remove(address_of(handle));
   });
 }
@@ -96,10 +78,7 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
 
 cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void* data) {
   return call({__func__}, [&](Simulator& sim) {
-    require(function != nullptr);
-    add_callback(sim, stream, [=](cudaError_t fault) {
-      if (fault == cudaSuccess) function(data);
-    });
+    sim.submit(sim.stream(stream), std::make_shared<HostTask>(cudaHostNodeParams{function, data}));
   });
 }
 
@@ -107,8 +86,11 @@ cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t func
                                   unsigned flags) {
   return call({__func__}, [&](Simulator& sim) {
     require(function != nullptr && flags == 0);
-    Simulator::forbid_capture(*sim.stream(stream));
-    add_callback(sim, stream, [=](cudaError_t fault) { function(stream, fault, data); });
+    const auto queue = sim.stream(stream);
+    Simulator::forbid_capture(*queue);
+    sim.check_outside_capture(*queue, this_thread().call);
+    sim.ordering.enqueue(queue, this_thread().call, Operation::Kind::callback,
+                         callback_work(sim, [=](cudaError_t fault) { function(stream, fault, data); }));
   });
 }
 

@@ -142,6 +142,7 @@ struct LaunchConfig {
   std::size_t dynamic_shared_bytes = 0;
   std::vector<std::byte> parameters;     ///< Laid out as Kernel::parameters says.
   std::vector<std::uint64_t> variables;  ///< The addresses of Module::variables on this device.
+  std::uint64_t grid_workspace = 0;  ///< Zeroed memory for the grid-wide barriers of a cooperative launch.
 };
 
 enum class Progress : std::uint8_t {

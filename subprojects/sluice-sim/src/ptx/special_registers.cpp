@@ -54,6 +54,8 @@ Registers make_registers() {
       {"%nsmid", uniform([](Warp&) { return 1U; })},
       {"%dynamic_smem_size", uniform([](Warp& warp) { return warp.grid().config.dynamic_shared_bytes; })},
       {"%total_smem_size", uniform([](Warp& warp) { return warp.block().shared.size(); })},
+      {"%envreg1", uniform([](Warp& warp) { return warp.grid().config.grid_workspace >> 32U; })},
+      {"%envreg2", uniform([](Warp& warp) { return warp.grid().config.grid_workspace & UINT32_MAX; })},
       {"%globaltimer_hi", uniform([](Warp& warp) { return read_clock(warp) >> 32U; })},
   };
   for (const char* name : {"%clock", "%clock64", "%globaltimer", "%globaltimer_lo"}) {

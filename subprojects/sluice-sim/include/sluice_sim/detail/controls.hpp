@@ -18,13 +18,27 @@ struct Live {
   std::size_t bytes = 0;
   std::size_t host_allocations = 0;  ///< Pinned memory.
   std::size_t host_bytes = 0;
+  std::size_t graphs = 0;
+  std::size_t executable_graphs = 0;
+  std::size_t pools = 0;  ///< Memory pools, other than the default ones.
 
   friend bool operator==(const Live&, const Live&) = default;
 };
 
 namespace detail {
 
-enum class Setting { memory_size, unloading, driver_version, reuse, hidden_synchronization, strict_free };
+enum class Setting {
+  memory_size,
+  unloading,
+  driver_version,
+  reuse,
+  hidden_synchronization,
+  strict_free,
+  strict_capture,
+  hardware_queues,
+  driver_lock,
+  fft_default_stream
+};
 
 /// The table that the preloaded library exports. Its symbol carries a version; entries are only appended.
 struct Controls {
@@ -42,6 +56,8 @@ struct Controls {
   void (*reset)();
   /// While on, this thread's calls are the bench's own: not counted, not failed and not kept as live.
   void (*exempt_this_thread)(bool on);
+  /// Like `live`, which stops before `Live::graphs`, for a structure of `size` bytes.
+  void (*live_sized)(Live* out, std::size_t size);
 };
 
 /// Null when the program does not run under the simulator.
