@@ -1,7 +1,6 @@
 #include "geometry.hpp"
 
 #include <algorithm>
-#include <utility>
 
 #include <fmt/core.h>
 
@@ -51,6 +50,7 @@ Side lay_out(const FftShape& shape, const FftLayout& layout, bool real, std::str
   }
   if (layout.distance != 0) side.steps.front() = multiply_add(shape, layout.distance, 1);
 
+  if (shape.batch == 0) return side;
   std::int64_t size = 1;
   auto packed_bytes = static_cast<std::int64_t>(side.element_bytes);
   for (std::size_t axis = 0; axis < Side::axes; ++axis) {
@@ -68,16 +68,11 @@ std::size_t size_for(const Side& side, const Side& other, bool in_place) {
 
 }  // namespace
 
-bool Side::disjoint() const noexcept {
-  std::array<std::pair<std::int64_t, std::int64_t>, axes> by_step;
-  for (std::size_t axis = 0; axis < axes; ++axis) by_step[axis] = {steps[axis], counts[axis]};
-  std::ranges::sort(by_step);
-  std::int64_t span = 1;
-  for (const auto& [step, count] : by_step) {
-    if (count > 1 && step < span) return false;
-    span += (count - 1) * step;
-  }
-  return true;
+detail::ArrayLayout Side::layout() const noexcept {
+  detail::ArrayLayout result{.rank = axes};
+  std::ranges::copy(counts, result.extents.begin());
+  std::ranges::copy(steps, result.strides.begin());
+  return result;
 }
 
 Geometry::Geometry(const FftShape& shape) {
@@ -86,7 +81,6 @@ Geometry::Geometry(const FftShape& shape) {
     if (shape.extents[axis] < 1) refuse(shape, "every extent must be at least 1");
     points *= static_cast<double>(shape.extents[axis]);
   }
-  if (shape.batch == 0) refuse(shape, "the batch must be at least 1");
   input = lay_out(shape, shape.input, shape.type == FftType::r2c, "input");
   output = lay_out(shape, shape.output, shape.type == FftType::c2r, "output");
 }
@@ -113,6 +107,13 @@ FftExtents::FftExtents(std::span<const std::int64_t> lengths) : rank_{lengths.si
     throw Error{ErrorKind::invalid_argument, fmt::format("an FFT has at most 3 axes, not {}", rank_)};
   }
   std::ranges::copy(lengths, lengths_.begin());
+}
+
+FftAxes::FftAxes(std::span<const std::int64_t> axes) : size_{axes.size()} {
+  if (size_ > max_size) {
+    throw Error{ErrorKind::invalid_argument, fmt::format("an array has at most 4 axes, not {}", size_)};
+  }
+  std::ranges::copy(axes, axes_.begin());
 }
 
 std::size_t FftShape::input_size() const {

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include <sluice/fft/fft_shape.hpp>
+#include <sluice/memory/detail/array_layout.hpp>
 
 namespace sluice::fft {
 
@@ -20,11 +21,10 @@ struct Side {
   std::array<std::int64_t, axes> steps{};
   std::size_t element_bytes = 0;
   bool real = false;
-  std::size_t size = 1;  ///< From the first element to the last.
+  std::size_t size = 0;  ///< From the first element to the last.
 
   [[nodiscard]] std::size_t bytes() const noexcept { return size * element_bytes; }
-  /// Whether the axes nest in some order, which proves that no two points share an element.
-  [[nodiscard]] bool disjoint() const noexcept;
+  [[nodiscard]] detail::ArrayLayout layout() const noexcept;
 };
 
 /// A shape that has passed its checks.

@@ -77,6 +77,7 @@ void check(cufftResult result, std::string_view call, const FftShape& shape, Con
 Plan::Plan(RuntimeLink runtime, Context& ctx, const FftShape& shape)
     : runtime_{std::move(runtime)}, shape_{shape}, device_{ctx.device()} {
   const Geometry geometry{shape};
+  if (shape.batch == 0) refuse(shape, "an empty transform has no plan to lease");
   runtime_.require_usable();
   try {
     const DeviceGuard guard{device_};

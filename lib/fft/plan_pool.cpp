@@ -46,6 +46,7 @@ FftLease FftPlanPool::lease(Context& ctx, const FftShape& shape) {
 
 void FftPlanPool::warm_up(const FftShape& shape, std::size_t count) {
   const fft::Geometry checked{shape};
+  if (shape.batch == 0) return;
   const auto lease_together = [&](Context& ctx) {
     std::vector<FftLease> leases;
     while (leases.size() < count) leases.push_back(lease(ctx, shape));

@@ -1,12 +1,11 @@
 // The typed transforms: what is checked before one is queued, and what is queued around it.
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <optional>
 
 #include <fmt/core.h>
 
 #include <sluice/core/error.hpp>
-#include <sluice/device/device_guard.hpp>
 #include <sluice/fft/fft_plan_pool.hpp>
 
 #include "geometry.hpp"
@@ -17,8 +16,6 @@ namespace sluice {
 namespace fft {
 namespace {
 
-using Bytes = SharedBuffer<std::byte>;
-
 void check_elements(const FftShape& shape, const Operand& buffer, bool real, std::string_view name) {
   if (buffer.precision == shape.precision && buffer.real == real) return;
   refuse(shape, fmt::format("the {} holds {} {}-precision numbers", name, buffer.real ? "real" : "complex",
@@ -26,14 +23,10 @@ void check_elements(const FftShape& shape, const Operand& buffer, bool real, std
 }
 
 void check_room(const FftShape& shape, const Operand& buffer, const Side& side, std::string_view name) {
-  const auto address = reinterpret_cast<std::uintptr_t>(buffer.storage.data());
+  static_cast<void>(buffer.data());  // Refuses a released buffer.
   if (buffer.storage.bytes() < side.bytes()) {
     refuse(shape, fmt::format("the {} needs {} bytes, but its buffer has {}", name, side.bytes(),
                               buffer.storage.bytes()));
-  }
-  const std::size_t alignment = side.real ? 2 * side.element_bytes : side.element_bytes;
-  if (address % alignment != 0) {
-    refuse(shape, fmt::format("the {} is not aligned to a complex number's {} bytes", name, alignment));
   }
 }
 
@@ -67,6 +60,21 @@ bool destroys_input(const FftShape& shape) noexcept {
   return !shape.in_place && (shape.type == FftType::c2r || (shape.type == FftType::r2c && strided));
 }
 
+detail::View points_of(const detail::Storage& storage, const Side& side) noexcept {
+  return {storage, side.layout(), side.element_bytes};
+}
+
+// A copy of the input with the same layout, in `bytes` of memory. The gaps may be another stream's to write,
+// so they are left out wherever that can be done.
+detail::Storage copy_of(detail::Transfers& transfers, const Operand& input, const Side& side,
+                        std::size_t bytes) {
+  detail::Storage copy = transfers.allocate(Space::device, bytes, 1);
+  const detail::ArrayLayout all{.extents = {side.size}, .strides = {1}};
+  const detail::ArrayLayout part = side.layout().is_nested() ? side.layout() : all;
+  transfers.copy({input.storage, part, side.element_bytes}, {copy, part, side.element_bytes});
+  return copy;
+}
+
 cufftResult execute(cufftHandle plan, const FftShape& shape, void* in, void* out, int direction) {
   const bool single = shape.precision == FftPrecision::float32;
   if (shape.type == FftType::r2c) {
@@ -91,22 +99,23 @@ double factor_for(FftNorm norm, bool forward, double points) noexcept {
 
 detail::Storage FftPlanPool::run_packed(Context& ctx, Job job, FftType type, const fft::Operand& input,
                                         const FftOptions& options) {
-  ctx.use(fft::Bytes{detail::Storage{input.storage}});
+  detail::Transfers transfers{ctx};
+  transfers.use(input.storage);
+  const std::size_t size = input.layout.count();
   FftShape shape{options.extents, options.batch, type, input.precision};
-  if (shape.extents.rank() == 0 && shape.batch != 0) {
-    const std::size_t each = input.size / shape.batch;
+  if (shape.extents.rank() == 0) {
+    // Any length serves for a batch of none.
+    const std::size_t each = shape.batch == 0 ? 2 : size / shape.batch;
     shape.extents = type == FftType::c2r && each > 0 ? 2 * (each - 1) : each;
   }
   const fft::Geometry geometry{shape};
-  if (input.size != geometry.input.size) {
-    fft::refuse(shape,
-                fmt::format("it takes {} elements, but the input has {}", geometry.input.size, input.size));
+  if (size != geometry.input.size) {
+    fft::refuse(shape, fmt::format("it takes {} elements, but the input has {}", geometry.input.size, size));
   }
-  Buffer<std::byte> bytes = ctx.allocate<std::byte>(geometry.output.bytes());
-  const fft::Operand output{detail::storage_of(bytes), geometry.output.size, shape.precision,
-                            geometry.output.real};
+  detail::Storage result = transfers.allocate(Space::device, geometry.output.bytes(), 1);
+  const fft::Operand output{fft::points_of(result, geometry.output), shape.precision, geometry.output.real};
   run(ctx, job, shape, input, &output, options.norm);
-  return std::move(detail::storage_of(bytes));
+  return result;
 }
 
 void FftPlanPool::run(Context& ctx, Job job, const FftShape& shape, const fft::Operand& input,
@@ -127,30 +136,45 @@ void FftPlanPool::run(Context& ctx, Job job, const FftShape& shape, const fft::O
   }
   fft::check_room(shape, input, geometry.input, "input");
   fft::check_room(shape, target, geometry.output, "output");
-  if (!geometry.output.disjoint()) fft::refuse(shape, "the output's transforms overlap");
-  if ((fft::destroys_input(shape) || shape.type == FftType::c2r) && !geometry.input.disjoint()) {
+  if (!geometry.output.layout().is_nested()) fft::refuse(shape, "the output's transforms overlap");
+  if ((fft::destroys_input(shape) || shape.type == FftType::c2r) && !geometry.input.layout().is_nested()) {
     fft::refuse(shape, "the input's transforms overlap, and cuFFT overwrites them");
   }
 
-  const fft::Bytes source{detail::Storage{input.storage}};
-  ctx.use(source);
-  ctx.use(fft::Bytes{detail::Storage{target.storage}});
+  detail::Transfers transfers{ctx};
+  transfers.use(input.storage);
+  transfers.use(target.storage);
+  if (shape.batch == 0) return;
   const FftLease plan = lease(ctx, shape);
-  // The user's code, or a scope that is open inside this one, may have moved the thread to another device.
-  std::optional<DeviceGuard> guard;
-  int current = 0;
-  check(cudaGetDevice(&current), "cudaGetDevice");
-  if (current != ctx.device()) guard.emplace(ctx.device());
-  // The scope keeps the copy.
-  void* const from =
-      fft::destroys_input(shape) && job != Job::consume ? ctx.copy(source).data() : input.storage.data();
-  void* const to = target.storage.data();
+  const detail::OnScopeDevice current{ctx};
+
+  detail::Storage input_copy;
+  detail::Storage output_copy;
+  if (shape.in_place && !input.aligned()) {
+    output_copy = fft::copy_of(transfers, input, geometry.input,
+                               std::max(geometry.input.bytes(), geometry.output.bytes()));
+  } else if (!input.aligned() || (fft::destroys_input(shape) && job != Job::consume)) {
+    input_copy = fft::copy_of(transfers, input, geometry.input, geometry.input.bytes());
+  }
+  if (!shape.in_place && !target.aligned())
+    output_copy = transfers.allocate(Space::device, geometry.output.bytes(), 1);
+  void* const to = output_copy.bytes() > 0 ? output_copy.data() : target.data();
+  void* from = shape.in_place ? to : input.data();
+  if (input_copy.bytes() > 0) from = input_copy.data();
+
   const int direction = forward ? CUFFT_FORWARD : CUFFT_INVERSE;
   if (shape.type == FftType::c2r) fft::make_hermitian(ctx.stream(), from, geometry, shape.precision);
   fft::check(fft::execute(plan.handle(), shape, from, to, direction), "executing", shape, ctx);
   if (const double factor = fft::factor_for(norm, forward, geometry.points); factor != 1) {
     fft::scale(ctx.stream(), to, geometry.output, shape.precision, factor);
   }
+
+  if (output_copy.bytes() > 0) {
+    transfers.copy(fft::points_of(output_copy, geometry.output),
+                   fft::points_of(target.storage, geometry.output));
+  }
+  transfers.recycle(std::move(input_copy));
+  transfers.recycle(std::move(output_copy));
 }
 
 }  // namespace sluice

@@ -1,10 +1,10 @@
-#include "memory/array_layout.hpp"
-
 #include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <numeric>
 #include <utility>
+
+#include <sluice/memory/detail/array_layout.hpp>
 
 #include "core/raise.hpp"
 
@@ -118,6 +118,13 @@ void ArrayLayout::require_packed() const {
   if (is_packed()) return;
   raise(ErrorKind::invalid_argument,
         "an array of {} with the strides {} is not packed: ctx.copy gives a packed copy", in_braces(shape()),
+        in_braces({strides.data(), rank}));
+}
+
+void ArrayLayout::require_nested() const {
+  if (is_nested()) return;
+  raise(ErrorKind::invalid_argument,
+        "cannot write an array of {} with the strides {}, whose elements may overlap", in_braces(shape()),
         in_braces({strides.data(), rank}));
 }
 

@@ -7,7 +7,6 @@
 #include <sluice/runtime/context.hpp>
 
 #include "core/raise.hpp"
-#include "memory/array_layout.hpp"
 #include "runtime/strided_copy.hpp"
 
 namespace sluice::detail {
@@ -61,13 +60,6 @@ View shaped_like(const View& view, const View& other) {
   return {view.storage, ArrayLayout::packed(other.layout.shape()), view.element_bytes};
 }
 
-void require_writable(const View& to) {
-  if (to.layout.is_nested()) return;
-  raise(ErrorKind::invalid_argument,
-        "cannot write an array of {} with the strides {}, whose elements may overlap",
-        in_braces(to.layout.shape()), in_braces({to.layout.strides.data(), to.layout.rank}));
-}
-
 void require_same_size(const ArrayLayout& from, const ArrayLayout& to) {
   if (from.rank == to.rank && from.rank > 1 && !std::ranges::equal(from.shape(), to.shape())) {
     raise(ErrorKind::invalid_argument, "cannot copy an array of {} to one of {}", in_braces(from.shape()),
@@ -90,7 +82,9 @@ void require_apart(const View& from, const View& to) {
 
 void Transfers::use(const Storage& storage) { ctx_.use_bytes(storage); }
 
-void Transfers::recycle(Storage&& storage) { ctx_.recycle_bytes(std::move(storage)); }
+void Transfers::recycle(Storage&& storage) {
+  if (storage.block() != nullptr) ctx_.recycle_bytes(std::move(storage));
+}
 
 Storage Transfers::allocate(Space space, std::size_t count, std::size_t size) {
   return ctx_.allocate_bytes(space, count, size);
@@ -132,7 +126,7 @@ Storage Transfers::copy(const View& from, Space to) {
 void Transfers::copy(const View& from, const View& to) {
   require_apart(from, to);
   require_same_size(from.layout, to.layout);
-  require_writable(to);
+  to.layout.require_nested();
   use(to.storage);
   if (on_host(to)) {
     use(from.storage);
@@ -143,7 +137,7 @@ void Transfers::copy(const View& from, const View& to) {
 }
 
 void Transfers::fill(const View& to, const void* value) {
-  require_writable(to);
+  to.layout.require_nested();
   use(to.storage);
   if (to.layout.count() == 0) return;
   const auto* const bytes = static_cast<const unsigned char*>(value);

@@ -11,6 +11,12 @@ void packed_fft(sluice::Runtime& runtime, const Product& samples) {
   auto spectrum = runtime.enqueue([&](sluice::Context& ctx) { return plans.forward(ctx, ctx.get(samples)); });
 }
 
+void array_fft(sluice::Context& ctx, sluice::FftPlanPool& plans, sluice::Array<float, 2>& image) {
+  const auto spectrum = plans.forward(ctx, image.region({16, 16}, {256, 256}));  // Every axis.
+  const auto by_column = plans.forward(ctx, image, {.axes = 0});
+  plans.inverse_real(ctx, spectrum, image.region({16, 16}, {256, 256}));  // Into an existing view.
+}
+
 void strided_fft(sluice::Context& ctx, sluice::FftPlanPool& plans, const sluice::Buffer<float>& channels) {
   // Three interleaved channels in, three packed spectra out.
   const sluice::FftShape shape{

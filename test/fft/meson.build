@@ -4,7 +4,7 @@ endif
 
 catch2_tests += {
   'program': 'fft',
-  'sources': files('plan_pool_test.cpp', 'support.cpp', 'transform_test.cpp'),
+  'sources': files('arrays_test.cpp', 'plan_pool_test.cpp', 'support.cpp', 'transform_test.cpp'),
   'dependencies': [sluice_fft_dep, support_dep],
   'stress': true,
 }

@@ -218,7 +218,6 @@ TEST_CASE_METHOD(Transforms, "Impossible shapes are refused before anything is a
       {{.extents = 0}, "at least 1"},
       {{.extents = {8, -8}}, "8x-8"},
       {{.extents = most}, "at least 1"},
-      {{.extents = 8, .batch = 0}, "batch must be"},
       {{.extents = 8, .batch = most}, "63 bits"},
       {{.extents = {giga, giga}}, "63 bits"},
       {{.extents = {giga, giga, giga}}, "63 bits"},
@@ -287,11 +286,6 @@ TEST_CASE_METHOD(Transforms, "A buffer that does not fit the shape is refused be
              ContainsSubstring("takes 8 elements, but the input has 9"));
   CHECK_THAT(refusal([&](Context& ctx) { return plans.forward(ctx, ctx.allocate<float>(0)); }),
              ContainsSubstring("at least 1"));
-  CHECK_THAT(refusal([&](Context& ctx) {
-               auto whole = ctx.allocate<float>(9);
-               return plans.forward(ctx, ctx.adopt(whole.data() + 1, 8, [](float*) {}));
-             }),
-             ContainsSubstring("not aligned"));
   CHECK(plans.stats().misses == 0);
 }
 

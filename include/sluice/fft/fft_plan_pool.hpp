@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <utility>
 
 #include <sluice/core/resource.hpp>
@@ -34,12 +35,22 @@ struct FftOptions {
   FftNorm norm = FftNorm::backward;
 };
 
+/// Transforms of an array along some of its axes. The other axes make up the batch.
+struct FftArrayOptions {
+  /// Empty means all of them. A real transform has n / 2 + 1 bins along the last one listed.
+  FftAxes axes{};
+  /// For `inverse_real`, the result's length along that last axis. 0 means the even one, or the output's.
+  std::size_t length = 0;
+  FftNorm norm = FftNorm::backward;
+};
+
 /// Lends cuFFT plans by device and shape, so that no two streams ever share one in flight. Any threads may
 /// call at once. It may be destroyed before or after its runtime and its queued work, and that never blocks.
 ///
 /// A transform is queued on the context's stream, and keeps its buffers and plan until that work has ended.
 /// It blocks only to make a plan. It throws OutOfMemory, or Error before anything is queued if the shape is
-/// invalid or a buffer does not fit it: in size, element type, alignment or device.
+/// invalid or a buffer does not fit it: in size, element type or device. A view whose alignment or strides
+/// cuFFT cannot take goes through a temporary copy.
 class SLUICE_API FftPlanPool {
  public:
   explicit FftPlanPool(Runtime& runtime, const FftPlanPoolOptions& options = {});
@@ -69,41 +80,75 @@ class SLUICE_API FftPlanPool {
     return Buffer<fft::RealOf<B>>{run_packed(ctx, Job::inverse, FftType::c2r, input, options)};
   }
 
-  /// The same with no copy, for an input that you give up. No handle that shares it may be read again.
+  /// The same with no copy, for an input that you give up. No handle that shares it may be read again. A
+  /// slice is still copied, so that the buffer it was taken from stays intact.
   template <class T>
     requires fft::ComplexBuffer<Buffer<T>>
   [[nodiscard]] auto inverse_real(Context& ctx, Buffer<T>&& input, const FftOptions& options = {}) {
-    Buffer<fft::RealOf<Buffer<T>>> output{run_packed(ctx, Job::consume, FftType::c2r, input, options)};
+    const Job job = detail::storage_of(input).sliced() ? Job::inverse : Job::consume;
+    Buffer<fft::RealOf<Buffer<T>>> output{run_packed(ctx, job, FftType::c2r, input, options)};
     input = {};
     return output;
   }
 
+  /// The same three for any view of an array, which stays as it is. The result is a packed array.
+  template <fft::NumberArray A>
+  [[nodiscard]] Array<fft::ComplexOf<A>, A::rank> forward(Context& ctx, const A& input,
+                                                          const FftArrayOptions& options = {}) {
+    return run_to_new<fft::ComplexOf<A>>(ctx, Job::forward,
+                                         fft::ComplexArray<A> ? FftType::c2c : FftType::r2c, input, options);
+  }
+  template <fft::ComplexArray A>
+  [[nodiscard]] Array<fft::ComplexOf<A>, A::rank> inverse(Context& ctx, const A& input,
+                                                          const FftArrayOptions& options = {}) {
+    return run_to_new<fft::ComplexOf<A>>(ctx, Job::inverse, FftType::c2c, input, options);
+  }
+  template <fft::ComplexArray A>
+  [[nodiscard]] Array<fft::RealOf<A>, A::rank> inverse_real(Context& ctx, const A& input,
+                                                            const FftArrayOptions& options = {}) {
+    return run_to_new<fft::RealOf<A>>(ctx, Job::inverse, FftType::c2r, input, options);
+  }
+
+  /// The same three into an existing view, which may overlap the input or be the same view.
+  template <fft::NumberArray A, fft::TargetArray Out>
+  void forward(Context& ctx, const A& input, Out&& output, const FftArrayOptions& options = {}) {
+    run_array(ctx, Job::forward, fft::ComplexArray<A> ? FftType::c2c : FftType::r2c, input, output, options);
+  }
+  template <fft::ComplexArray A, fft::TargetArray Out>
+  void inverse(Context& ctx, const A& input, Out&& output, const FftArrayOptions& options = {}) {
+    run_array(ctx, Job::inverse, FftType::c2c, input, output, options);
+  }
+  template <fft::ComplexArray A, fft::TargetArray Out>
+  void inverse_real(Context& ctx, const A& input, Out&& output, const FftArrayOptions& options = {}) {
+    run_array(ctx, Job::inverse, FftType::c2r, input, output, options);
+  }
+
   /// Any layout, from one buffer to another. The input, and the gaps in the output, stay as they are.
-  template <fft::NumberBuffer B, class T>
-  void forward(Context& ctx, const FftShape& shape, const B& input, Buffer<T>& output,
+  template <fft::NumberBuffer B, fft::TargetBuffer Out>
+  void forward(Context& ctx, const FftShape& shape, const B& input, Out&& output,
                FftNorm norm = FftNorm::backward) {
     const fft::Operand to{output};
     run(ctx, Job::forward, shape, input, &to, norm);
   }
-  template <fft::ComplexBuffer B, class T>
-  void inverse(Context& ctx, const FftShape& shape, const B& input, Buffer<T>& output,
+  template <fft::ComplexBuffer B, fft::TargetBuffer Out>
+  void inverse(Context& ctx, const FftShape& shape, const B& input, Out&& output,
                FftNorm norm = FftNorm::backward) {
     const fft::Operand to{output};
     run(ctx, Job::inverse, shape, input, &to, norm);
   }
 
   /// For a shape that is in place. If that is real, the buffer may have the elements of either side.
-  template <class T>
-  void forward(Context& ctx, const FftShape& shape, Buffer<T>& data, FftNorm norm = FftNorm::backward) {
+  template <fft::TargetBuffer B>
+  void forward(Context& ctx, const FftShape& shape, B&& data, FftNorm norm = FftNorm::backward) {
     run(ctx, Job::forward, shape, data, nullptr, norm);
   }
-  template <class T>
-  void inverse(Context& ctx, const FftShape& shape, Buffer<T>& data, FftNorm norm = FftNorm::backward) {
+  template <fft::TargetBuffer B>
+  void inverse(Context& ctx, const FftShape& shape, B&& data, FftNorm norm = FftNorm::backward) {
     run(ctx, Job::inverse, shape, data, nullptr, norm);
   }
 
   /// A plan to pass to cufftExec yourself: one that is idle or was last used on this same stream, or else a
-  /// new one. Only making one blocks or allocates.
+  /// new one. Only making one blocks or allocates. A batch of 0 has no plan, and is refused.
   [[nodiscard]] FftLease lease(Context& ctx, const FftShape& shape);
 
   /// Makes sure of `count` plans for the shape on each of the runtime's devices, as far as the bounds allow.
@@ -123,6 +168,23 @@ class SLUICE_API FftPlanPool {
   /// `output` is null in place.
   void run(Context& ctx, Job job, const FftShape& shape, const fft::Operand& input,
            const fft::Operand* output, FftNorm norm);
+
+  template <class T, class A>
+  Array<T, A::rank> run_to_new(Context& ctx, Job job, FftType type, const A& input,
+                               const FftArrayOptions& options) {
+    ctx.use(input);
+    const detail::ArrayLayout layout = result_layout(type, input, options);
+    auto output = detail::ArrayAccess::make<A::rank>(ctx.allocate<T>(layout.count()), layout);
+    run_array(ctx, job, type, input, output, options);
+    return output;
+  }
+  static detail::ArrayLayout result_layout(FftType type, const fft::Operand& input,
+                                           const FftArrayOptions& options);
+  void run_array(Context& ctx, Job job, FftType type, const fft::Operand& input, const fft::Operand& output,
+                 const FftArrayOptions& options);
+  /// One execution of cuFFT, along at most three axes.
+  void run_axes(Context& ctx, Job job, FftType type, const fft::Operand& input, const fft::Operand& output,
+                std::span<const std::size_t> axes, FftNorm norm);
 
   std::shared_ptr<fft::PlanRack> rack_;
 };

@@ -44,6 +44,27 @@ class SLUICE_API FftExtents {
   std::size_t rank_ = 0;
 };
 
+/// Some of an array's axes, as NumPy takes them: `1` or `{0, -1}`, where -1 is the last. A plain value.
+class SLUICE_API FftAxes {
+ public:
+  static constexpr std::size_t max_size = 4;
+
+  constexpr FftAxes() = default;
+  template <std::integral... Axes>
+    requires(sizeof...(Axes) >= 1 && sizeof...(Axes) <= max_size)
+  constexpr FftAxes(Axes... axes) noexcept
+      : axes_{static_cast<std::int64_t>(axes)...}, size_{sizeof...(Axes)} {}
+  /// For a number of axes known only at run time. Throws Error if there are too many.
+  explicit FftAxes(std::span<const std::int64_t> axes);
+
+  [[nodiscard]] constexpr std::size_t size() const noexcept { return size_; }
+  [[nodiscard]] constexpr std::int64_t operator[](std::size_t index) const noexcept { return axes_[index]; }
+
+ private:
+  std::array<std::int64_t, max_size> axes_{};
+  std::size_t size_ = 0;
+};
+
 /// Where one side of a transform lies, counted in that side's elements. Point (x, y) of transform b is at
 /// `b * distance + (x * embedding[1] + y) * stride`. By default everything is packed.
 struct FftLayout {
@@ -61,6 +82,7 @@ struct FftLayout {
 struct SLUICE_API FftShape {
   /// Of a real transform, those of its real side. The other has n / 2 + 1 points on the last axis.
   FftExtents extents{};
+  /// With 0, a transform does nothing.
   std::size_t batch = 1;
   FftType type = FftType::c2c;
   FftPrecision precision = FftPrecision::float32;

@@ -2,12 +2,13 @@
 
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
 #include <type_traits>
 
 #include <vector_types.h>
 
 #include <sluice/fft/fft_shape.hpp>
-#include <sluice/memory/buffer.hpp>
+#include <sluice/memory/detail/view.hpp>
 
 namespace sluice::fft {
 
@@ -38,24 +39,43 @@ using RealOf = typename Element<typename B::value_type>::Real;
 template <class B>
 using ComplexOf = typename Element<typename B::value_type>::Complex;
 
-/// A device buffer of real or complex numbers, in single or double precision.
-template <class B>
-concept NumberBuffer = DeviceBuffer<B> && requires { typename RealOf<B>; };
-template <class B>
-concept ComplexBuffer = NumberBuffer<B> && !std::same_as<typename B::value_type, RealOf<B>>;
+/// A device buffer or array of real or complex numbers, in single or double precision.
+template <class X>
+concept Numbers = DeviceData<X> && requires { typename RealOf<X>; };
+template <class X>
+concept ComplexNumbers = Numbers<X> && !std::same_as<typename X::value_type, RealOf<X>>;
 
-/// What compiled code needs to know of a NumberBuffer.
-struct Operand {
-  Operand(const detail::Storage& bytes, std::size_t count, FftPrecision of, bool is_real) noexcept
-      : storage{bytes}, size{count}, precision{of}, real{is_real} {}
-  template <NumberBuffer B>
-  Operand(const B& buffer) noexcept
-      : Operand{detail::storage_of(buffer), buffer.size(),
-                std::same_as<RealOf<B>, float> ? FftPrecision::float32 : FftPrecision::float64,
-                !ComplexBuffer<B>} {}
+template <class B>
+concept NumberBuffer = Numbers<B> && AnyBuffer<B>;
+template <class B>
+concept ComplexBuffer = ComplexNumbers<B> && AnyBuffer<B>;
+template <class A>
+concept NumberArray = Numbers<A> && AnyArray<A>;
+template <class A>
+concept ComplexArray = ComplexNumbers<A> && AnyArray<A>;
 
-  const detail::Storage& storage;
-  std::size_t size;
+/// What a forwarding reference to a result may deduce: a temporary view serves as well as a variable.
+template <class B>
+concept TargetBuffer =
+    NumberBuffer<std::remove_reference_t<B>> && detail::Writable<std::remove_reference_t<B>>;
+template <class A>
+concept TargetArray = NumberArray<std::remove_reference_t<A>> && detail::Writable<std::remove_reference_t<A>>;
+
+/// What compiled code needs to know of some Numbers, which it borrows.
+struct Operand : detail::View {
+  Operand(const detail::View& view, FftPrecision of, bool is_real) noexcept
+      : View{view}, precision{of}, real{is_real} {}
+  template <Numbers X>
+  Operand(const X& numbers) noexcept
+      : Operand{detail::view_of(numbers),
+                std::same_as<RealOf<X>, float> ? FftPrecision::float32 : FftPrecision::float64,
+                !ComplexNumbers<X>} {}
+
+  /// Whether cuFFT can take its address, which must be that of a complex number even for real ones.
+  [[nodiscard]] bool aligned() const {
+    return reinterpret_cast<std::uintptr_t>(data()) % (real ? 2 * element_bytes : element_bytes) == 0;
+  }
+
   FftPrecision precision;
   bool real;
 };

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <span>
+#include <string>
 
 #include <sluice/core/export.hpp>
 
@@ -32,6 +33,8 @@ struct SLUICE_API ArrayLayout {
   void require_exactly(std::size_t available) const;
   void require_within(std::size_t available) const;
   void require_packed() const;
+  /// Throws Error unless the array can be written.
+  void require_nested() const;
 
   /// These two turn the layout into that of a view, and give the offset of the view's first element.
   std::size_t narrow(Numbers start, Numbers shape);
@@ -42,5 +45,9 @@ struct SLUICE_API ArrayLayout {
   std::array<std::size_t, max_rank> extents{};
   std::array<std::size_t, max_rank> strides{};
 };
+
+/// A shape, a position or strides as a user would write them: "{480, 640}". A number that was negative
+/// before its conversion to std::size_t is shown so.
+[[nodiscard]] SLUICE_API std::string in_braces(ArrayLayout::Numbers numbers);
 
 }  // namespace sluice::detail

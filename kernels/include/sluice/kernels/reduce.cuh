@@ -9,6 +9,7 @@
 #include <limits>
 #include <string>
 #include <type_traits>
+#include <utility>
 
 #include <sluice/core/error.hpp>
 #include <sluice/kernels/grid.cuh>
@@ -135,6 +136,7 @@ template <class T, class Load, class Operation>
   Buffer<T> results = ctx.allocate<T>(rows);
   detail::reduce_by_block<<<dim3{1, grid.y}, block_size, 0, ctx.stream()>>>(
       results.data(), rows, grid.x, detail::Cell<T>{partials.data(), grid.x}, identity, combine);
+  ctx.recycle(std::move(partials));
   return results;
 }
 
