@@ -4,6 +4,7 @@ if with_fft and with_jit
   subdir('mpi')
 endif
 if with_fft
+  subdir('convolution')
   subdir('spectrometer')
 endif
 subdir('reconstruction')

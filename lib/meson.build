@@ -33,6 +33,8 @@ sluice_sources = files(
   'runtime/context.cpp',
   'runtime/core.cpp',
   'runtime/enqueued_scope.cpp',
+  'runtime/handle_rack.cpp',
+  'runtime/handle_stock.cpp',
   'runtime/handoff.cpp',
   'runtime/observe/device_clock.cpp',
   'runtime/observe/device_span.cpp',

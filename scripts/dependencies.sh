@@ -151,6 +151,14 @@ need_bench_tools() {
 
 have_taskflow() { [[ -f $deps/libs/include/taskflow/taskflow.hpp || -f /usr/include/taskflow/taskflow.hpp ]]; }
 
+have_dlpack() { grep -qs 'DLPACK_MAJOR_VERSION 1' "$deps/libs/include/dlpack/dlpack.h" /usr/include/dlpack/dlpack.h; }
+
+# Debian's NumPy is older than DLPack 1, and conda's needs a newer libstdc++ than the compiler's.
+want_numpy() {
+  want python3-dev '' pkg-config --exists python3 && want python3-pip '' quietly python3 -m pip --version || return
+  [[ -d $deps/python/numpy ]] || quietly python3 -m pip install --target "$deps/python" 'numpy>=2.3'
+}
+
 # Without these, some examples and benchmarks are not built and some tests are skipped.
 want_optional_parts() {
   need_bench_tools
@@ -158,6 +166,8 @@ want_optional_parts() {
   want graphviz 'graphviz dot' have dot || say "there is no Graphviz to check graphs with"
   want jq 'jq jq' have jq || say "there is no jq to check traces with"
   want cmake 'cmake cmake' have cmake || say "there is no CMake to check the installed package with"
+  want '' dlpack=1 have_dlpack || say "there is no DLPack header to test its adaptor with"
+  want_numpy || say "there is no NumPy to read DLPack tensors with"
   want clang '' have clang++ || say "there is no clang++ to check the headers with"
 }
 
@@ -166,6 +176,8 @@ optional_parts() {
   if pkg-config --exists tbb; then echo tbb; fi
   if have_taskflow; then echo taskflow; fi
   if have mpicxx; then echo mpi; fi
+  if have_dlpack; then echo dlpack; fi
+  if pkg-config --exists python3; then echo python; fi
 }
 
 # Each major version formats and warns a little differently.
@@ -178,4 +190,5 @@ need_lint_tools() {
   # clang-22 brings the compiler's own headers, which clang-tools lacks.
   need '' 'clang-tools=22,clang-22 clang-format clang-tidy' clang_tools_are_suitable
   need shellcheck 'shellcheck shellcheck' have shellcheck
+  need '' 'ruff ruff' have ruff
 }

@@ -25,7 +25,7 @@ tidy() {
 }
 
 dev_lint() {
-  local file files=() formatted=() tidied=() scripts=() status=0
+  local file files=() formatted=() tidied=() scripts=() python=() status=0
   for file; do
     [[ -f $file ]] || die "$file is not a file"
     files+=("$(realpath -- "$file")")
@@ -41,6 +41,7 @@ dev_lint() {
       *.cpp | *.cu) formatted+=("$file") tidied+=("$file") ;;
       # In a full run, each header is checked through the files that include it.
       *.hpp | *.cuh | *.h) formatted+=("$file") && (($# == 0)) || tidied+=("$file") ;;
+      *.py) python+=("$file") ;;
       *.sh) scripts+=("$file") ;;
       *) ! head -n 1 "$file" | grep -qaE '^#!.*[/ ](ba)?sh$' || scripts+=("$file") ;;
     esac
@@ -49,6 +50,7 @@ dev_lint() {
   exclusively need_lint_tools
   stop_if_missing
   ((${#scripts[@]} == 0)) || shellcheck --external-sources --source-path=SCRIPTDIR "${scripts[@]}" || status=1
+  ((${#python[@]} == 0)) || { ruff check --no-cache "${python[@]}" && ruff format --no-cache --check "${python[@]}"; } || status=1
   ((${#formatted[@]} == 0)) || clang-format --dry-run --Werror "${formatted[@]}" || status=1
   if ((${#tidied[@]})); then
     (($#)) || exclusively want_optional_parts

@@ -46,6 +46,7 @@ foreach folder, wanted : {
   'fft': with_fft,
   'jit': with_jit,
   'kernels': true,
+  'interop': true,
   'stress': with_fft and with_jit,
   'tools': with_tools,
   'examples': with_examples,

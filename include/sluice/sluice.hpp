@@ -11,6 +11,7 @@
 #include <sluice/memory/nested.hpp>
 #include <sluice/pipeline/pipeline.hpp>
 #include <sluice/runtime/constant.hpp>
+#include <sluice/runtime/handle_pool.hpp>
 #include <sluice/runtime/handoff.hpp>
 #include <sluice/runtime/runtime.hpp>
 #include <sluice/runtime/scoped_context.hpp>

@@ -3,7 +3,7 @@ fft_device_code = declare_dependency(sources: cuda.process('kernels.cu', extra_a
 
 sluice_fft_lib = library(
   'sluice-fft',
-  files('axes.cpp', 'geometry.cpp', 'plan.cpp', 'plan_pool.cpp', 'plan_rack.cpp', 'transform.cpp'),
+  files('axes.cpp', 'geometry.cpp', 'plan.cpp', 'plan_pool.cpp', 'transform.cpp'),
   include_directories: '..',
   dependencies: [sluice_dep, cufft_dep, fmt_dep, fft_device_code],
   kwargs: library_settings,

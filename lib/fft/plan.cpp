@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <exception>
 #include <string>
 #include <utility>
 
@@ -10,8 +9,8 @@
 
 #include <sluice/core/error.hpp>
 #include <sluice/core/process.hpp>
-#include <sluice/device/device_guard.hpp>
 
+#include "core/raise.hpp"
 #include "geometry.hpp"
 #include "kernels.hpp"
 
@@ -75,25 +74,23 @@ void check(cufftResult result, std::string_view call, const FftShape& shape, Con
 }
 
 Plan::Plan(RuntimeLink runtime, Context& ctx, const FftShape& shape)
-    : runtime_{std::move(runtime)}, shape_{shape}, device_{ctx.device()} {
+    : runtime_{std::move(runtime)}, shape_{shape} {
   const Geometry geometry{shape};
   if (shape.batch == 0) refuse(shape, "an empty transform has no plan to lease");
-  runtime_.require_usable();
   try {
-    const DeviceGuard guard{device_};
     std::size_t work_bytes = 0;
     cufftResult result = try_planning(geometry, work_bytes);
     // When there is no room to load its kernels, cuFFT reports an internal error.
     if (result == CUFFT_ALLOC_FAILED || result == CUFFT_INTERNAL_ERROR) {
       destroy();  // A handle is planned only once, even if that fails.
-      runtime_.reclaim(device_, geometry.output.bytes());
+      runtime_.reclaim(ctx.device(), geometry.output.bytes());
       result = try_planning(geometry, work_bytes);
     }
     check(result, "planning", shape, ctx);
     cudaError_t loaded = load_kernels(shape);
     if (loaded == cudaErrorMemoryAllocation) {
       static_cast<void>(cudaGetLastError());
-      runtime_.reclaim(device_, geometry.output.bytes());
+      runtime_.reclaim(ctx.device(), geometry.output.bytes());
       loaded = load_kernels(shape);
     }
     sluice::check(loaded, "loading the FFT's kernels");
@@ -124,29 +121,17 @@ cufftResult Plan::try_planning(const Geometry& geometry, std::size_t& work_bytes
                              &work_bytes);
 }
 
-void Plan::rebind(Context& ctx, std::uint64_t stream) {
-  bound_.reset();
+void Plan::bind(Context& ctx) {
   check(cufftSetStream(handle(), ctx.stream()), "cufftSetStream", shape_, ctx);
-  bound_ = stream;
 }
 
 void Plan::destroy() noexcept {
   const std::optional<cufftHandle> handle = std::exchange(handle_, std::nullopt);
   if (!handle || !cuda_allowed()) return;
-  const auto attempt = [this](const auto& step) {
-    try {
-      step();
-    } catch (...) {
-      if (!runtime_.faulted()) report(std::current_exception());
-    }
-  };
-  std::optional<DeviceGuard> guard;
-  attempt([&] { guard.emplace(device_); });
-  attempt([&] {
-    if (const cufftResult result = cufftDestroy(*handle); result != CUFFT_SUCCESS) {
-      throw Error{ErrorKind::cuda,
-                  fmt::format("{}: cufftDestroy failed with {}", describe(shape_), name_of(result))};
-    }
+  const cufftResult result = cufftDestroy(*handle);
+  if (result == CUFFT_SUCCESS || runtime_.faulted()) return;
+  detail::or_report([&] {
+    detail::raise(ErrorKind::cuda, "{}: cufftDestroy failed with {}", describe(shape_), name_of(result));
   });
 }
 

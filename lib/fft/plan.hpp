@@ -1,14 +1,13 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <optional>
 #include <string_view>
 
 #include <cufft.h>
 
 #include <sluice/fft/fft_shape.hpp>
-#include <sluice/runtime/runtime_link.hpp>
+#include <sluice/runtime/detail/handle_rack.hpp>
 
 namespace sluice::fft {
 
@@ -19,35 +18,25 @@ void check(cufftResult result, std::string_view call, const FftShape& shape, Con
 
 /// Owns a cuFFT handle and its work area. Making and destroying one may wait for the device. One thread at a
 /// time.
-class Plan {
+class Plan final : public detail::PooledHandle {
  public:
   /// Plans for the context's device. If memory runs out, it reclaims and tries once more.
   Plan(RuntimeLink runtime, Context& ctx, const FftShape& shape);
-  ~Plan() { destroy(); }
-  Plan(const Plan&) = delete;
-  Plan& operator=(const Plan&) = delete;
+  ~Plan() override { destroy(); }
 
   [[nodiscard]] cufftHandle handle() const noexcept { return *handle_; }
-  [[nodiscard]] std::size_t bytes() const noexcept { return work_area_.size(); }
+  [[nodiscard]] std::size_t bytes() const override { return work_area_.size(); }
   [[nodiscard]] const FftShape& shape() const noexcept { return shape_; }
-  [[nodiscard]] int device() const noexcept { return device_; }
-
-  /// Makes executions go to the context's stream, whose id is `stream`.
-  void bind(Context& ctx, std::uint64_t stream) {
-    if (stream != bound_) rebind(ctx, stream);
-  }
+  void bind(Context& ctx) override;
 
  private:
   cufftResult try_planning(const Geometry& geometry, std::size_t& work_bytes) noexcept;
-  void rebind(Context& ctx, std::uint64_t stream);
   void destroy() noexcept;
 
   RuntimeLink runtime_;
   FftShape shape_;
-  int device_;
   std::optional<cufftHandle> handle_;
   Buffer<std::byte> work_area_;
-  std::optional<std::uint64_t> bound_;
 };
 
 }  // namespace sluice::fft

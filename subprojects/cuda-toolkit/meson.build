@@ -27,7 +27,7 @@ endif
 # Naming the compiler's own folder again would break the standard library's #include_next.
 headers = declare_dependency(compile_args: include_dir == '/usr/include' ? [] : ['-isystem' + include_dir])
 cudart = declare_dependency(dependencies: [headers, cpp.find_library('cudart', dirs: lib_dir)])
-foreach name : ['cufft', 'nvrtc']
+foreach name : ['cublas', 'cufft', 'nvrtc']
   found = cpp.find_library(name, dirs: lib_dir, required: false)
   set_variable(name, found.found() ? declare_dependency(dependencies: [headers, found]) : found)
 endforeach

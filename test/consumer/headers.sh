@@ -6,7 +6,9 @@ source "$(dirname "$0")/common.sh"
 install_and_move
 
 read -ra sluice_flags <<<"$(pkg-config --cflags sluice)"
-mapfile -t headers < <(cd "$prefix/include" && find sluice -name '*.hpp' -o -name '*.cuh' | sort)
+# The adaptors need their libraries, and are compiled by test/interop and the examples.
+adaptors='^sluice/(cublas|dlpack|mdspan|thrust)\.hpp$'
+mapfile -t headers < <(cd "$prefix/include" && find sluice -name '*.hpp' -o -name '*.cuh' | grep -vE "$adaptors" | sort)
 ((${#headers[@]})) || fail "no header was installed"
 
 # A .cuh header holds device code, and is for nvcc alone.
@@ -45,4 +47,5 @@ std::string greeting() { return fmt::format("{}", 1); }
 END
   include "${headers[@]}" >>unit.cpp
   compile "${fmt_flags[@]}" || fail "the headers do not compile together beside fmt"
+  ! grep -E '/(cuda/std|thrust|cub|dlpack)/|/cublas' unit.d || fail "a header that is no adaptor needs the above"
 fi

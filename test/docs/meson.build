@@ -1,8 +1,8 @@
-# Every ```cpp block of README.md and docs/*.md must be in an example, in the tutorial's files, or in one of
-# these, which are compiled and never run. White space is ignored, and a file may have more where the block
+# Every ```cpp block of README.md and docs/*.md must be in an example, in the tutorial's files, in
+# test/interop, or in one of these, which are compiled and never run. White space is ignored, and a file may have more where the block
 # has an empty line.
 docs_sources = files('fft.cpp', 'kernel_cache.cpp', 'observing.cpp', 'pipelines.cpp', 'scopes.cpp', 'simulator.cpp')
-docs_sources += files('views.cpp')
+docs_sources += files('handles.cpp', 'views.cpp')
 docs_code = static_library(
   'docs-code',
   docs_sources,

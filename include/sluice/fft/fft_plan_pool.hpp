@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <span>
 #include <utility>
 
@@ -15,10 +14,6 @@
 namespace sluice {
 
 class Runtime;
-
-namespace fft {
-class PlanRack;
-}  // namespace fft
 
 /// Past either bound, over all shapes and devices, the least recently used idle plans are destroyed.
 struct FftPlanPoolOptions {
@@ -54,7 +49,6 @@ struct FftArrayOptions {
 class SLUICE_API FftPlanPool {
  public:
   explicit FftPlanPool(Runtime& runtime, const FftPlanPoolOptions& options = {});
-  ~FftPlanPool();
   FftPlanPool(const FftPlanPool&) = delete;
   FftPlanPool& operator=(const FftPlanPool&) = delete;
 
@@ -186,7 +180,7 @@ class SLUICE_API FftPlanPool {
   void run_axes(Context& ctx, Job job, FftType type, const fft::Operand& input, const fft::Operand& output,
                 std::span<const std::size_t> axes, FftNorm norm);
 
-  std::shared_ptr<fft::PlanRack> rack_;
+  detail::HandleRack rack_;
 };
 
 }  // namespace sluice
