@@ -41,9 +41,10 @@ sluice_sim = executable(
     '-DSLUICE_SIM_VERSION="@0@"'.format(meson.project_version()),
     '-DSLUICE_SIM_LIBRARY_FOLDER="@0@"'.format(from_bindir.stdout().strip()),
   ],
-  dependencies: fmt_dep,
+  dependencies: [fmt_dep, dependency('CLI11', version: '>=2.1', include_type: 'system')],
   link_with: options_library,
-  override_options: ['b_sanitize=none'],
+  # Optimising CLI11 takes far longer than it could ever save.
+  override_options: ['b_sanitize=none', 'optimization=0'],
   install: true,
 )
 

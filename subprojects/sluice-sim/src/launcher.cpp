@@ -11,6 +11,7 @@
 #include <system_error>
 #include <vector>
 
+#include <CLI/CLI.hpp>
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/mman.h>
@@ -26,29 +27,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* usage = R"(Usage: sluice-sim [OPTIONS] -- PROGRAM [ARGUMENTS]
-
-Runs a program built with `nvcc -cudart shared` without a GPU, and checks the order of its work.
-Exits with the program's status, or with 66 after a finding.
-
-  --schedule NAME   eager, lazy (the default: as late as CUDA allows) or random
-  --seed N          repeats the choices of a random schedule
-  --grace N         microseconds from a wait or query to the start of late work (1000)
-  --timeout N       seconds without progress that make a finding (60)
-  --stats           prints the calls by name, the contexts, and what was left alive
-
-  --devices N       the number of devices, 0 to 16 (1)
-  --arch A,...      the architecture of all devices, or of each (90)
-  --memory M,...    the memory of all devices, or of each, with K, M or G (8G)
-  --peers P         which devices reach each other: all (the default), none, or pairs such as 0-1,1-2
-  --driver V        the driver's version, such as 12080; 0 for no driver
-
-  --fail CALL:N=E   fails the Nth call of that name with error number E; N or CALL alone will do
-  --fault CALL:N=E  the same, and the error is sticky
-  --reuse           hands out freed addresses and handles again at once
-  --hidden-sync     makes every call that may wait for the device do so
-  --strict-free     makes it a finding to rely on cudaFree or cudaFreeHost waiting for queued work
-)";
+constexpr const char* description =
+    "Runs a program built with `nvcc -cudart shared` without a GPU, and checks the order of its work.\n"
+    "Exits with the program's status, or with 66 after a finding.\n";
 
 volatile std::sig_atomic_t child = 0;
 
@@ -139,28 +120,53 @@ int run(char** command) {
   return 128 + WTERMSIG(status);
 }
 
-int launch(int argc, char** argv) {
-  std::vector<std::string> words{"--seed", std::to_string(std::random_device{}())};
-  const std::size_t added = words.size();
-  words.insert(words.end(), argv + 1, argv + argc);
-  const Options options = parse_options(words);
-  if (options.help || options.version) {
-    fmt::print("{}", options.help ? usage : "sluice-sim " SLUICE_SIM_VERSION "\n");
-    return 0;
+/// Declares the options, each of which adds its word to `passed` when it is read.
+void add_options(CLI::App& app, std::string& passed) {
+  for (const OptionInfo& info : known_options()) {
+    const auto pass = [&passed, name = std::string{info.name}](const std::string& value) {
+      if (value.find(' ') != std::string::npos) throw std::invalid_argument{name + " takes no spaces"};
+      passed += ' ' + name + '=' + value;
+    };
+    if (info.value == nullptr) {
+      app.add_flag_callback(info.name, [pass] { pass(""); }, info.help);
+    } else {
+      app.add_option_function<std::string>(info.name, pass, info.help)
+          ->type_name(info.value)
+          ->trigger_on_parse();
+    }
   }
-  const std::size_t program =
-      options.words + (options.words < words.size() && words[options.words] == "--" ? 1 : 0);
-  if (program == words.size()) throw std::invalid_argument{"name a program to run"};
-  refuse_static_runtime(words[program]);
+}
 
-  std::string passed;
-  for (std::size_t i = 0; i < options.words; ++i) passed += words[i] + ' ';
+int launch(int argc, char** argv) {
+  CLI::App app{description, "sluice-sim"};
+  app.prefix_command()->footer("After the options: -- PROGRAM [ARGUMENTS]");
+  app.set_version_flag("--version", "sluice-sim " SLUICE_SIM_VERSION);
+  std::string passed = "--seed=" + std::to_string(std::random_device{}());
+  add_options(app, passed);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    throw std::invalid_argument{error.what()};
+  }
+  const Options options = parse_options(passed);
+
+  // What is left starts with any unknown options, and ends with the command.
+  const std::vector<std::string> rest = app.remaining();
+  const bool marked = !rest.empty() && rest.front() == "--";
+  if (rest.size() == (marked ? 1 : 0)) throw std::invalid_argument{"name a program to run"};
+  if (!marked && rest.front().starts_with('-'))
+    throw std::invalid_argument{"there is no option " + rest.front()};
+  char** command = argv + argc - rest.size() + (marked ? 1 : 0);
+  refuse_static_runtime(command[0]);
+
   setenv(options_variable, passed.c_str(), 1);
   const int ledger = memfd_create("sluice-sim-findings", MFD_CLOEXEC);
   setenv(ledger_variable, fmt::format("/proc/{}/fd/{}", getpid(), ledger).c_str(), 1);
   preload_simulator();
 
-  int status = run(argv + 1 + program - added);
+  int status = run(command);
   const std::string_view marks = map_file(ledger);
   if (const auto findings = std::ranges::count(marks, '+') - std::ranges::count(marks, '-'); findings > 0) {
     fmt::print(stderr, "sluice-sim: {} finding{}\n", findings, findings == 1 ? "" : "s");

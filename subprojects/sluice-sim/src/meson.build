@@ -42,6 +42,7 @@ sluice_sim_preload = shared_library(
     'api/launch.cpp',
     'api/library.cpp',
     'api/node_calls.cpp',
+    'api/other_libraries.cpp',
     'api/per_thread.cpp',
     'api/pool.cpp',
     'api/registration.cpp',

@@ -40,7 +40,7 @@ std::string demangle(const std::string& name) {
 void Module::read() {
   if (image_ == nullptr) return;
   try {
-    codes_ = ptx::read_image(ptx::image_at(image_));
+    codes_ = ptx::read_program(image_);
   } catch (const ptx::Error& error) {
     refuse_code(error, cudaErrorInvalidKernelImage);
   }

@@ -1,6 +1,7 @@
 #include "options.hpp"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <limits>
 #include <optional>
@@ -59,7 +60,7 @@ ArmedFault parse_fault(const Value& value, bool sticky) {
   const auto sides = value.parts('=');
   const auto place = sides.front().parts(':');
   const bool named = place.front().text.starts_with("cu");
-  if (sides.size() > 2 || place.size() > (named ? 2 : 1) || value.text.find(' ') != std::string::npos) {
+  if (sides.size() > 2 || place.size() > (named ? 2 : 1)) {
     value.refuse("N, CALL or CALL:N, then =ERROR if you like");
   }
   if (named) fault.call = place.front().text;
@@ -108,47 +109,68 @@ std::vector<DeviceOptions> make_devices(const DeviceValues& values) {
   return devices;
 }
 
-bool* find_flag(Options& options, const std::string& name) {
-  if (name == "--stats") return &options.stats;
-  if (name == "--help" || name == "-h") return &options.help;
-  if (name == "--version") return &options.version;
-  if (name == "--reuse") return &options.settings.reuse;
-  if (name == "--strict-free") return &options.settings.strict_free;
-  if (name == "--hidden-sync") return &options.settings.hidden_synchronization;
-  if (name == "--strict-capture") return &options.settings.strict_capture;
-  if (name == "--driver-lock") return &options.settings.driver_lock;
-  if (name == "--fft-default-stream") return &options.settings.planning_uses_default_stream;
-  return nullptr;
+/// The options so far. The devices are made last, from several of them.
+struct Parsed : Options {
+  DeviceValues described;
+};
+
+struct Rule {
+  OptionInfo info;
+  void (*apply)(Parsed& options, const Value& value);
+};
+
+template <bool Settings::* flag>
+void turn_on(Parsed& options, const Value& /*value*/) {
+  options.settings.*flag = true;
 }
 
-void apply(const Value& value, Options& options, DeviceValues& devices) {
-  const std::string& name = value.option;
-  if (name == "--devices") {
-    devices.count = value.number(0, max_devices);
-  } else if (name == "--arch") {
-    devices.archs = value.parts(',');
-  } else if (name == "--memory") {
-    devices.memory = value.parts(',');
-  } else if (name == "--peers") {
-    devices.peers = value;
-  } else if (name == "--driver") {
-    options.settings.driver_version = static_cast<int>(value.number(0, 99999));
-  } else if (name == "--queues") {
-    options.settings.hardware_queues = value.number(0, 32);
-  } else if (name == "--schedule") {
-    options.schedule = parse_schedule(value);
-  } else if (name == "--seed") {
-    options.seed = value.number(0, no_limit);
-  } else if (name == "--grace") {
-    options.grace = std::chrono::microseconds{value.number(0, 60'000'000)};
-  } else if (name == "--timeout") {
-    options.timeout = std::chrono::seconds{value.number(1, 1'000'000)};
-  } else if (name == "--fail" || name == "--fault") {
-    options.faults.push_back(parse_fault(value, name == "--fault"));
-  } else {
-    throw std::invalid_argument{"there is no option " + name};
-  }
-}
+constexpr auto rules = std::to_array<Rule>({
+    {{"--schedule", "NAME", "eager, lazy (the default: as late as CUDA allows) or random"},
+     [](Parsed& options, const Value& value) { options.schedule = parse_schedule(value); }},
+    {{"--seed", "N", "repeats the choices of a random schedule"},
+     [](Parsed& options, const Value& value) { options.seed = value.number(0, no_limit); }},
+    {{"--grace", "N", "microseconds from a wait or query to the start of late work (1000)"},
+     [](Parsed& options, const Value& value) {
+       options.grace = std::chrono::microseconds{value.number(0, 60'000'000)};
+     }},
+    {{"--timeout", "N", "seconds without progress that make a finding (60)"},
+     [](Parsed& options, const Value& value) {
+       options.timeout = std::chrono::seconds{value.number(1, 1'000'000)};
+     }},
+    {{"--stats", nullptr, "prints the calls by name, the contexts, and what was left alive"},
+     [](Parsed& options, const Value&) { options.stats = true; }},
+    {{"--devices", "N", "the number of devices, 0 to 16 (1)"},
+     [](Parsed& options, const Value& value) { options.described.count = value.number(0, max_devices); }},
+    {{"--arch", "A,...", "the architecture of all devices, or of each (90)"},
+     [](Parsed& options, const Value& value) { options.described.archs = value.parts(','); }},
+    {{"--memory", "M,...", "the memory of all devices, or of each, with K, M or G (8G)"},
+     [](Parsed& options, const Value& value) { options.described.memory = value.parts(','); }},
+    {{"--peers", "P", "which devices reach each other: all (the default), none, or pairs such as 0-1,1-2"},
+     [](Parsed& options, const Value& value) { options.described.peers = value; }},
+    {{"--driver", "V", "the driver's version, such as 12080; 0 for no driver"},
+     [](Parsed& options, const Value& value) {
+       options.settings.driver_version = static_cast<int>(value.number(0, 99999));
+     }},
+    {{"--fail", "CALL:N=E", "fails the Nth call of that name with error number E; N or CALL alone will do"},
+     [](Parsed& options, const Value& value) { options.faults.push_back(parse_fault(value, false)); }},
+    {{"--fault", "CALL:N=E", "the same, and the error is sticky"},
+     [](Parsed& options, const Value& value) { options.faults.push_back(parse_fault(value, true)); }},
+    {{"--reuse", nullptr, "hands out freed addresses and handles again at once"}, turn_on<&Settings::reuse>},
+    {{"--hidden-sync", nullptr, "makes every call that may wait for the device do so"},
+     turn_on<&Settings::hidden_synchronization>},
+    {{"--driver-lock", nullptr,
+      "makes a free or a first launch wait for the device, and hold up other threads"},
+     turn_on<&Settings::driver_lock>},
+    {{"--queues", "N", "makes each device's streams share N hardware queues, up to 32"},
+     [](Parsed& options, const Value& value) { options.settings.hardware_queues = value.number(0, 32); }},
+    {{"--fft-default-stream", nullptr, "makes planning an FFT use the default stream"},
+     turn_on<&Settings::planning_uses_default_stream>},
+    {{"--strict-free", nullptr, "makes it a finding to rely on a free waiting for queued work"},
+     turn_on<&Settings::strict_free>},
+    {{"--strict-capture", nullptr,
+      "makes it a finding when a capturing thread queues work outside its capture"},
+     turn_on<&Settings::strict_capture>},
+});
 
 }  // namespace
 
@@ -164,22 +186,27 @@ std::vector<std::string> split(std::string_view text, char separator) {
   return parts;
 }
 
-Options parse_options(std::span<const std::string> words) {
-  Options options;
+std::vector<OptionInfo> known_options() {
+  std::vector<OptionInfo> known(rules.size());
+  std::ranges::transform(rules, known.begin(), &Rule::info);
+  return known;
+}
+
+Options parse_options(std::string_view text) {
+  Parsed options;
   options.settings.driver_version = CUDART_VERSION;
-  DeviceValues devices;
-  std::size_t& next = options.words;
-  while (next < words.size() && words[next].starts_with('-') && words[next] != "--") {
+  const std::vector<std::string> words = split(text, ' ');
+  for (std::size_t next = 0; next < words.size();) {
     const std::string& word = words[next++];
-    if (bool* flag = find_flag(options, word)) {
-      *flag = true;
-    } else if (const std::size_t equals = word.find('='); equals != std::string::npos) {
-      apply({word.substr(0, equals), word.substr(equals + 1)}, options, devices);
-    } else {
-      apply({word, next < words.size() ? words[next++] : ""}, options, devices);
-    }
+    if (word.empty()) continue;
+    const std::string name = word.substr(0, word.find('='));
+    const auto* rule = std::ranges::find_if(rules, [&](const Rule& each) { return name == each.info.name; });
+    if (rule == rules.end()) throw std::invalid_argument{"there is no option " + name};
+    const bool value_follows = word == name && rule->info.value != nullptr && next < words.size();
+    rule->apply(options,
+                {name, value_follows ? words[next++] : word.substr(std::min(word.size(), name.size() + 1))});
   }
-  options.devices = make_devices(devices);
+  options.devices = make_devices(options.described);
   return options;
 }
 

@@ -3,7 +3,6 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -61,13 +60,19 @@ struct Options {
   Settings settings;
   std::vector<ArmedFault> faults;
   bool stats = false;
-  bool help = false;
-  bool version = false;
-  std::size_t words = 0;  ///< How many of the words were options.
 };
 
-/// Reads options up to `--` or the first word that is none. Throws std::invalid_argument, naming the option.
-Options parse_options(std::span<const std::string> words);
+/// An option of the launcher's.
+struct OptionInfo {
+  const char* name;
+  const char* value;  ///< What the help calls its value; null for a flag.
+  const char* help;
+};
+
+std::vector<OptionInfo> known_options();
+
+/// Reads the text of `options_variable`. Throws std::invalid_argument, naming the option.
+Options parse_options(std::string_view text);
 
 std::vector<std::string> split(std::string_view text, char separator);
 

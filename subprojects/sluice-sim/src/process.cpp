@@ -19,7 +19,7 @@ std::atomic<Simulator*> started{nullptr};
 Options options_from_environment() {
   const char* text = std::getenv(options_variable);
   try {
-    return parse_options(split(text != nullptr ? text : "", ' '));
+    return parse_options(text != nullptr ? text : "");
   } catch (const std::invalid_argument& error) {
     note(fmt::format("{}: {}", options_variable, error.what()));
     _exit(2);

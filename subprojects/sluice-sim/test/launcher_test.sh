@@ -71,14 +71,35 @@ expect 'the statistics name leaks' 0 '1 device allocations \(4 bytes\)' "$sim" -
 expect 'there may be no device' 0 '^cudaErrorNoDevice$' "$sim" --devices 0 -- "$program" devices
 expect 'or no driver' 0 '^cudaErrorInsufficientDriver$' "$sim" --driver 0 -- "$program" devices
 expect 'a call fails on request' 0 '^cudaErrorUnknown 0$' "$sim" --fail cudaLaunchKernel:2=999 -- "$program" compute
+expect 'the statistics count graphs' 0 '3 cudaGraphLaunch.* 1 graphs, 1 executable graphs' "$sim" --stats -- "$program" graph
+expect 'a graph replays on a per-thread stream' 0 '^cudaSuccess 42$' "$sim" --queues 1 --driver-lock -- "$work/per-thread" graph
 expect 'or faults' 0 '^cudaErrorIllegalAddress 0$' "$sim" --fault 2 -- "$program" compute
+
+gencode=-arch=sm_75
+for flag in -O2 -G; do
+  cuda "$gencode" $flag -rdc=true -lib "$here/linked_library.cu" -o "$work/liblinked.a"
+  cuda "$gencode" $flag -rdc=true -c "$here/linked_main.cu" -o "$work/linked.o"
+  link linked linked "$gencode" -cudart shared "$work/liblinked.a"
+  expect "separately compiled device code runs ($flag)" 0 '^main 5 library 125 cudaSuccess 125$' "$sim" -- "$work/linked"
+done
+
+# A stand-in for cuRAND, which the toolkit need not have.
+echo 'extern "C" int curandCreateGenerator() { return 0; }' | "$compiler" -xc++ -shared -fPIC - -o "$work/libcurand.so"
+echo 'extern "C" int curandCreateGenerator(); int main() { return curandCreateGenerator(); }' |
+  "$compiler" -xc++ - -xnone "$work/libcurand.so" -o "$work/random"
+expect 'a library with its own runtime is named' 66 'unsupported: cuRAND brings its own CUDA runtime' "$sim" "$work/random"
 
 expect 'a static runtime is explained' 2 'statically.*-cudart shared' "$sim" -- "$work/static" compute
 expect 'so is a program without PTX' 66 'unsupported: .*PTX' "$sim" -- "$work/no-ptx" compute
 expect 'and one for another device' 0 '--arch' "$sim" --arch 80 -- "$work/no-ptx" compute
 expect 'a missing program is named' 127 'cannot run .*missing' "$sim" -- "$work/missing"
+expect "the program's arguments stay as they are" 0 '^--help \[a,b\] -- --seed$' "$sim" --stats printf '%s\n' --help '[a,b]' -- --seed
+expect 'the last of a repeated option counts' 0 '^cudaErrorNoDevice$' "$sim" --devices 2 --devices=0 -- "$program" devices
+expect 'the help names the options' 0 '--queues N.*--strict-capture' "$sim" --help
+expect 'the version is printed' 0 '^sluice-sim [0-9.]+$' "$sim" --version
+expect 'a missing value is refused' 2 '--seed' "$sim" --seed
 expect 'no program is refused' 2 'name a program' "$sim" --stats
-for bad in '--schedule soon' '--devices 17' '--devices 3 --arch 90,80' '--memory 1X' '--peers 0-5' '--fail x:y' '--what 1'; do
+for bad in '--schedule soon' '--devices 17' '--devices 3 --arch 90,80' '--memory 1X' '--peers 0-5' '--fail x:y' '--queues 33' '--what 1'; do
   read -ra words <<<"$bad"
   expect "$bad is refused" 2 "${words[-2]}" "$sim" "${words[@]}" -- true
 done

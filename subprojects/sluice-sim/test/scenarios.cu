@@ -35,6 +35,19 @@ int* new_flag() {
 
 void print(cudaError_t error) { std::printf("%s\n", cudaGetErrorName(error)); }
 
+void graph() {
+  int* value = new_flag();
+  cudaGraph_t captured = nullptr;
+  cudaGraphExec_t executable = nullptr;
+  cudaStreamBeginCapture(cudaStreamPerThread, cudaStreamCaptureModeGlobal);
+  set<<<1, 1, 0, cudaStreamPerThread>>>(value, 42);
+  cudaStreamEndCapture(cudaStreamPerThread, &captured);
+  cudaGraphInstantiate(&executable, captured);
+  for (int i = 0; i < 3; ++i) cudaGraphLaunch(executable, nullptr);
+  const cudaError_t error = cudaStreamSynchronize(nullptr);
+  std::printf("%s %d\n", cudaGetErrorName(error), *value);
+}
+
 void compute() {
   const int seven = 7;
   int* value = nullptr;
@@ -153,6 +166,7 @@ int main(int argc, char** argv) {
   const auto is = [&](const char* name) { return argc == 2 && std::strcmp(argv[1], name) == 0; };
   if (is("compute")) compute();
   if (is("symbols")) symbols();
+  if (is("graph")) graph();
   if (is("race")) race();
   if (is("two-threads")) two_threads();
   if (is("late-upload")) late_upload();

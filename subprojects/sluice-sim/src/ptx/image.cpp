@@ -3,6 +3,7 @@
 #include <array>
 #include <charconv>
 #include <cstring>
+#include <set>
 #include <utility>
 
 #include <elf.h>
@@ -21,6 +22,15 @@ constexpr std::uint32_t wrapper_magic = 0x466243b1;
 constexpr std::uint32_t fatbin_magic = 0xba55ed50;
 constexpr std::uint32_t elf_magic = 0x464c457f;
 constexpr std::size_t max_unpacked_bytes = std::size_t{1} << 30;
+
+/// What nvcc registers. That of a linked image also lists the fatbins of its units, up to a null.
+struct Wrapper {
+  static constexpr std::uint32_t linked = 2;
+
+  std::uint32_t magic, version;
+  const void* fatbin;
+  const void* const* units;
+};
 
 struct FatbinHeader {
   std::uint32_t magic;
@@ -185,7 +195,7 @@ std::vector<Code> read_fatbin(Bytes fatbin) {
 
 Bytes image_at(const void* image) {
   const auto* bytes = static_cast<const std::byte*>(image);
-  if (starts_with(image, wrapper_magic)) return image_at(read<const void*>({bytes, 16}, 8));
+  if (starts_with(image, wrapper_magic)) return image_at(static_cast<const Wrapper*>(image)->fatbin);
   if (starts_with(image, fatbin_magic)) {
     const auto header = read<FatbinHeader>({bytes, sizeof(FatbinHeader)});
     return {bytes, header.header_size + header.body_size};
@@ -205,6 +215,35 @@ std::vector<Code> read_image(Bytes image) {
   return {magic == elf_magic ? read_cubin(image) : read_ptx(std::string{up_to_nul(image)})};
 }
 
+std::vector<Code> read_program(const void* image) {
+  std::vector<Code> codes = read_image(image_at(image));
+  const auto* wrapper = static_cast<const Wrapper*>(image);
+  if (!starts_with(image, wrapper_magic) || wrapper->version != Wrapper::linked) return codes;
+  for (Code& code : codes) code.text.clear();
+
+  std::vector<std::vector<Code>> units;
+  std::set<unsigned> archs;
+  for (const void* const* unit = wrapper->units; *unit != nullptr; ++unit) {
+    auto& forms = units.emplace_back(read_image(image_at(*unit)));
+    std::erase_if(forms, [](const Code& form) { return form.text.empty(); });
+    if (forms.empty()) return codes;
+    for (const Code& form : forms) archs.insert(form.arch);
+  }
+  for (const unsigned arch : archs) {
+    Code& linked = codes.emplace_back();
+    linked.is_ptx = true;
+    for (const auto& forms : units) {
+      const Code& part = choose_ptx(forms, arch);
+      linked.is_ptx &= part.is_ptx;
+      linked.exact_arch |= part.exact_arch;
+      linked.arch = std::max(linked.arch, part.arch);
+      linked.ptx_version = std::max(linked.ptx_version, part.ptx_version);
+      linked.text += part.text + '\n';
+    }
+  }
+  return codes;
+}
+
 const Code& choose_ptx(const std::vector<Code>& codes, unsigned arch) {
   const auto distance = [arch](const Code& code) {
     return std::pair{code.arch > arch, code.arch > arch ? code.arch - arch : arch - code.arch};
@@ -216,7 +255,7 @@ const Code& choose_ptx(const std::vector<Code>& codes, unsigned arch) {
   if (best == nullptr) {
     throw Error{fmt::format(
         "the image holds no PTX that the simulator can read. Give nvcc "
-        "-gencode=arch=compute_{0},code=compute_{0} (and not -rdc or -dlto), or give NVRTC -lineinfo",
+        "-gencode=arch=compute_{0},code=compute_{0} (for every unit, and not -dlto), or give NVRTC -lineinfo",
         arch)};
   }
   return *best;

@@ -1,7 +1,9 @@
 #include "program.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
+#include <iterator>
 
 #include "linker.hpp"
 
@@ -36,11 +38,16 @@ void place(std::vector<T>& items, std::size_t index, T item) {
 Program::Program(std::string text) : text_{std::move(text)} {
   Lexer lexer{text_};
   while (!lexer.peek().empty()) {
+    Linkage linkage = Linkage::internal;
+    if (lexer.accept(".extern")) linkage = Linkage::external;
+    if (lexer.accept(".weak") || lexer.accept(".common")) linkage = Linkage::weak;
+    if (lexer.accept(".visible")) linkage = Linkage::visible;
     const std::string_view word = lexer.peek();
+    if (word == ".version") units_.try_emplace(lexer.position());
     if (word == ".entry" || word == ".func") {
-      parse_function(lexer);
+      parse_function(lexer, linkage);
     } else if (word == ".global" || word == ".const" || word == ".shared") {
-      parse_variable(lexer);
+      parse_variable(lexer, linkage);
     } else if (word == ".version" || word == ".target" || word == ".address_size") {
       lexer.next();
       lexer.next();
@@ -52,15 +59,19 @@ Program::Program(std::string text) : text_{std::move(text)} {
       lexer.skip_block();
     } else if (word == ".pragma" || word == ".alias") {
       lexer.skip_statement();
-    } else if (word == ".visible" || word == ".extern" || word == ".weak" || word == ".common") {
-      lexer.next();
     } else {
       lexer.fail("expected a declaration");
     }
   }
 }
 
-void Program::parse_function(Lexer& lexer) {
+Global Program::declare(std::string_view name, Linkage linkage, Global fresh) {
+  Names& unit = units_.rbegin()->second;
+  if (const auto known = unit.find(name); known != unit.end()) return known->second;
+  return unit[name] = linkage == Linkage::internal ? fresh : shared_by_units_.try_emplace(name, fresh).first->second;
+}
+
+void Program::parse_function(Lexer& lexer, Linkage linkage) {
   FunctionSource function;
   function.is_kernel = lexer.next() == ".entry";
   function.results = parse_parameters(lexer);
@@ -75,18 +86,18 @@ void Program::parse_function(Lexer& lexer) {
     function.body = lexer.position();
     lexer.skip_block();
   }
-  const auto [entry, added] =
-      globals_.try_emplace(function.name, Global{Global::Kind::function, functions_.size()});
-  if (entry->second.kind != Global::Kind::function) lexer.fail("a function has a variable's name");
-  if (added || function.body != 0) place(functions_, entry->second.index, std::move(function));
+  const Global global = declare(function.name, linkage, {Global::Kind::function, functions_.size()});
+  if (global.kind != Global::Kind::function) lexer.fail("a function has a variable's name");
+  const bool defined = global.index < functions_.size() && functions_[global.index].body != 0;
+  if (!defined || (function.body != 0 && linkage != Linkage::weak)) place(functions_, global.index, std::move(function));
 }
 
-void Program::parse_variable(Lexer& lexer) {
+void Program::parse_variable(Lexer& lexer, Linkage linkage) {
   Declaration declaration = parse_declaration(lexer);
   const bool shared = declaration.space == ".shared";
   const Global fresh = shared ? Global{Global::Kind::shared, shared_.size()}
                               : Global{Global::Kind::variable, variables_.size()};
-  const Global global = globals_.try_emplace(declaration.name, fresh).first->second;
+  const Global global = declare(declaration.name, linkage, fresh);
   if (global.kind != fresh.kind) lexer.fail("a name is declared twice");
   Initializer initializer{declaration.type};
   if (lexer.accept("=")) {
@@ -97,6 +108,7 @@ void Program::parse_variable(Lexer& lexer) {
   } else {
     lexer.expect(";");
   }
+  if (global.index != fresh.index && linkage == Linkage::external) return;
   if (shared) return place(shared_, global.index, declaration);
   place(initializers_, global.index, initializer);
   place(variables_, global.index,
@@ -105,8 +117,13 @@ void Program::parse_variable(Lexer& lexer) {
 }
 
 const Global* Program::find(std::string_view name) const {
-  const auto found = globals_.find(name);
-  return found == globals_.end() ? nullptr : &found->second;
+  const std::size_t position = std::bit_cast<std::uintptr_t>(name.data()) - std::bit_cast<std::uintptr_t>(text_.data());
+  const bool in_text = position < text_.size();
+  for (auto unit = in_text ? std::prev(units_.upper_bound(position)) : units_.begin(); unit != units_.end(); ++unit) {
+    if (const auto found = unit->second.find(name); found != unit->second.end()) return &found->second;
+    if (in_text) break;
+  }
+  return nullptr;
 }
 
 std::uint64_t Program::parse_address(Lexer& lexer, std::span<const std::uint64_t> addresses) const {

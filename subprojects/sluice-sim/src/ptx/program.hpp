@@ -25,12 +25,14 @@ struct Global {
   std::size_t index = 0;
 };
 
-/// A module's text and top-level declarations, and the kernels decoded from it so far.
+/// A module's text and top-level declarations, and the kernels decoded from it so far. The text may be
+/// several separately compiled units, each of which starts with `.version`.
 class Program {
  public:
   explicit Program(std::string text);
 
   [[nodiscard]] std::string_view text() const { return text_; }
+  /// A name that is a view of the text means what it does in that unit. Any other is sought in all units.
   [[nodiscard]] const Global* find(std::string_view name) const;
   [[nodiscard]] const std::vector<FunctionSource>& functions() const { return functions_; }
   [[nodiscard]] const std::vector<Variable>& variables() const { return variables_; }
@@ -46,13 +48,19 @@ class Program {
     std::size_t position = 0;  ///< In the text; 0 for none.
   };
 
-  void parse_function(Lexer& lexer);
-  void parse_variable(Lexer& lexer);
+  enum class Linkage : std::uint8_t { internal, external, weak, visible };
+  using Names = std::unordered_map<std::string_view, Global>;
+
+  /// What `name` stands for in the latest unit, which is `fresh` unless it has been declared before.
+  Global declare(std::string_view name, Linkage linkage, Global fresh);
+  void parse_function(Lexer& lexer, Linkage linkage);
+  void parse_variable(Lexer& lexer, Linkage linkage);
   std::uint64_t parse_value(Lexer& lexer, const Type& type, std::span<const std::uint64_t> addresses) const;
   std::uint64_t parse_address(Lexer& lexer, std::span<const std::uint64_t> addresses) const;
 
   std::string text_;
-  std::unordered_map<std::string_view, Global> globals_;
+  std::map<std::size_t, Names> units_{{0, {}}};  // By where they start in the text.
+  Names shared_by_units_;
   std::vector<FunctionSource> functions_;
   std::vector<Variable> variables_;
   std::vector<Initializer> initializers_;

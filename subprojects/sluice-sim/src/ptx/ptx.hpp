@@ -35,6 +35,10 @@ std::span<const std::byte> image_at(const void* image);
 /// Lists the code in a fatbin, cubin or PTX text, reading nothing outside `image`. Throws Error.
 std::vector<Code> read_image(std::span<const std::byte> image);
 
+/// The code of the image at `image`. For separately compiled device code, whose linked image has only
+/// cubins, it adds the PTX of all the units as one text for each architecture. Throws Error.
+std::vector<Code> read_program(const void* image);
+
 /// The PTX that best suits a device: the newest not above `arch`, or else the oldest. Throws an
 /// Error that says how to recompile if there is none.
 const Code& choose_ptx(const std::vector<Code>& codes, unsigned arch);

@@ -1,4 +1,4 @@
-// Thrust's and CUB's device-wide algorithms give the standard library's results.
+// Thrust's and CUB's device-wide algorithms give the standard library's results. Only CUB's can be captured.
 #include <algorithm>
 #include <numeric>
 #include <random>
@@ -35,6 +35,27 @@ int main() {
   const DeviceArray<char> scratch{bytes};
   require(cub::DeviceReduce::Sum(scratch.data(), bytes, first, sum.data(), count));
   check(sum.read()[0] == std::reduce(host.begin(), host.end()), "CUB sums");
+
+  cudaStream_t stream = nullptr;
+  cudaGraph_t graph = nullptr;
+  cudaGraphExec_t executable = nullptr;
+  require(cudaStreamCreate(&stream));
+  require(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  require(cub::DeviceReduce::Sum(scratch.data(), bytes, first + 1, sum.data(), count - 1, stream));
+  require(cudaStreamEndCapture(stream, &graph));
+  require(cudaGraphInstantiate(&executable, graph));
+  require(cudaGraphLaunch(executable, stream));
+  check(sum.read()[0] == std::reduce(host.begin() + 1, host.end()), "CUB can be captured");
+
+  require(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  try {
+    thrust::transform(thrust::cuda::par.on(stream), first, first + count, first, Halve{});
+    check(false, "Thrust waits for its stream, which a capture refuses");
+  } catch (const thrust::system_error&) {
+    check(cudaStreamEndCapture(stream, &graph) == cudaErrorStreamCaptureInvalidated,
+          "Thrust ruins a capture");
+    cudaGetLastError();
+  }
 
   thrust::transform(thrust::device, first, first + count, first, Halve{});
   std::ranges::transform(host, host.begin(), Halve{});
