@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdlib>
+#include <functional>
 #include <random>
 #include <system_error>
 
@@ -22,6 +23,10 @@ constexpr std::string_view unfinished_suffix = ".unfinished";
 constexpr std::size_t largest_entry = std::size_t{1} << 30U;
 // Writing takes milliseconds; the rest allows for clocks that differ between machines.
 constexpr std::chrono::hours writer_presumed_dead{1};
+// A folder of up to this many files is cheap enough to examine on every save.
+constexpr std::size_t small_folder_files = 256;
+// How often a larger one is pruned, on average, while as many bytes are saved as it may hold.
+constexpr std::uintmax_t prunings_per_bound = 64;
 
 [[noreturn]] void fail(std::errc cause, const std::string& what) {
   throw std::system_error{std::make_error_code(cause), what};
@@ -101,6 +106,20 @@ DirectoryStore::Removed remove_own_files(const fs::path& folder, Predicate shoul
   return removed;
 }
 
+bool is_small(const fs::path& folder) {
+  std::error_code error;
+  fs::directory_iterator item{folder, error};
+  for (std::size_t seen = 0; !error && item != fs::directory_iterator{}; item.increment(error)) {
+    if (++seen > small_folder_files) return false;
+  }
+  return true;
+}
+
+// True for about one save in each `interval` bytes. The key serves as the random number.
+bool draws_pruning(std::string_view key, std::size_t bytes, std::uintmax_t interval) {
+  return bytes >= interval || std::hash<std::string_view>{}(key) % interval < bytes;
+}
+
 // No fsync: after a power cut the checksum turns a torn entry into a miss.
 void write_into_place(const fs::path& entry, std::string_view bytes) {
   const fs::path unfinished = unique_sibling(entry, unfinished_suffix);
@@ -163,7 +182,13 @@ void DirectoryStore::save(std::string_view key, std::string_view bytes) {
     fs::create_directories(folder_, error);
     if (error) throw std::system_error{error, "cannot create " + folder_.string()};
     write_into_place(path, bytes);
-    prune(options_.max_bytes);
+    // No tally is kept, since writers share the folder without locks. Instead, a large folder is pruned by
+    // one save in many, and far enough below the bound to leave room for those in between.
+    if (is_small(folder_)) {
+      prune(options_.max_bytes);
+    } else if (draws_pruning(key, bytes.size(), options_.max_bytes / prunings_per_bound)) {
+      prune(options_.max_bytes - (options_.max_bytes / 8));
+    }
   } catch (const std::system_error& error) {
     throw std::runtime_error{
         fmt::format("{}; set SLUICE_CACHE_DIR to a writable folder with free space", error.what())};

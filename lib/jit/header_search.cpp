@@ -57,7 +57,7 @@ FoundHeader find_header(const HeaderReference& reference, const fs::path& includ
     if (probe(folder / name, Place::user, found)) return found;
   }
   for (const fs::path& folder : toolkit().include_dirs) {
-    if (probe(folder / name, is_toolkits_own(name) ? Place::toolkit : Place::user, found)) return found;
+    if (probe(folder / name, is_toolkits_own(name) ? Place::toolkit : Place::system, found)) return found;
   }
   return found;
 }

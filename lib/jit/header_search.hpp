@@ -11,7 +11,8 @@ namespace sluice::jit {
 
 /// Where an include leads on disk.
 struct FoundHeader {
-  enum class Place : std::uint8_t { nowhere, user, toolkit };
+  /// `system` is another package's header in the toolkit's folder, as in /usr/include.
+  enum class Place : std::uint8_t { nowhere, user, system, toolkit };
 
   Place place = Place::nowhere;
   std::filesystem::path path;

@@ -6,18 +6,11 @@
 #include <sluice/jit/kernel_code.hpp>
 
 #include "core/raise.hpp"
+#include "symbol_names.hpp"
 
 namespace sluice {
-namespace {
 
-// So that "pair<int,float>" finds "pair<int, float>", and "&scale" finds "scale".
-std::string comparable(std::string_view name) {
-  std::string result{name.substr(name.starts_with('&') ? 1 : 0)};
-  std::erase(result, ' ');
-  return result;
-}
-
-}  // namespace
+using jit::comparable;
 
 std::string_view to_string(KernelOrigin origin) noexcept {
   if (origin == KernelOrigin::memory) return "memory";

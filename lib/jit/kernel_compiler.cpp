@@ -31,10 +31,11 @@ KernelCacheStats KernelCompiler::stats() const { return programs_->stats(); }
 std::string KernelCompiler::describe() {
   const jit::Toolkit& toolkit = jit::toolkit();
   return fmt::format(
-      "NVRTC: {} (build {})\nNVRTC architectures: {}\nToolkit headers: {}\n",
+      "NVRTC: {} (build {})\nNVRTC architectures: {}\nToolkit headers: {}\nCCCL headers: {}\n",
       jit::version_text(toolkit.version), toolkit.build.empty() ? "unknown" : toolkit.build,
       fmt::join(toolkit.architectures, " "),
-      toolkit.include_dirs.empty() ? "not found; set CUDA_HOME" : toolkit.include_dirs.front().string());
+      toolkit.include_dirs.empty() ? "not found; set CUDA_HOME" : toolkit.include_dirs.front().string(),
+      toolkit.cccl_dir.empty() ? "not found; set CUDA_HOME" : toolkit.cccl_dir.string());
 }
 
 }  // namespace sluice

@@ -21,12 +21,14 @@ sluice_jit_lib = library(
     'snapshot.cpp',
     'source_scanner.cpp',
     'source_text.cpp',
+    'standard_headers.cpp',
     'target.cpp',
     'toolkit.cpp',
+    'variables.cpp',
   ),
   cpp_args: sluice_jit_args,
   include_directories: '..',
-  dependencies: [sluice_dep, nvrtc_dep, nettle_dep, fmt_dep],
+  dependencies: [sluice_dep, nvrtc_dep, nettle_dep, fmt_dep, dependency('dl')],
   kwargs: library_settings,
 )
 

@@ -1,10 +1,12 @@
 #include "module.hpp"
 
+#include <algorithm>
 #include <optional>
 #include <utility>
 
 #include <fmt/format.h>
 
+#include <sluice/core/may_block.hpp>
 #include <sluice/core/process.hpp>
 #include <sluice/device/device_guard.hpp>
 
@@ -38,12 +40,16 @@ Ref<Counted> Module::make(RuntimeLink runtime, CompileResult program) {
   return Ref<Counted>{new Module{std::move(runtime), std::move(program)}};
 }
 
-Module::Module(RuntimeLink runtime, CompileResult program) noexcept
-    : runtime_{std::move(runtime)}, program_{std::move(program)} {}
+Module::Module(RuntimeLink runtime, CompileResult program)
+    : runtime_{std::move(runtime)},
+      program_{std::move(program)},
+      variables_{variables_in(program_.code->image)},
+      holds_state_{std::ranges::any_of(variables_, &Variable::used)} {}
 
 const Function& Module::prepare(std::string_view name, int device) {
   const std::string& lowered = program_.code->lowered_name(name);
   const DeviceGuard guard{device};
+  const detail::MayBlock blocking;  // Loading may wait for the kernels that are running.
   const std::scoped_lock lock{mutex_};
   if (const Function* known = find(name, device)) return *known;
   if (library_ == nullptr) {
@@ -57,6 +63,7 @@ const Function& Module::prepare(std::string_view name, int device) {
   auto function = std::make_unique<Function>();
   function->name = name;
   function->device = device;
+  function->architecture = architecture_of(device);
   check_load(cudaLibraryGetKernel(&function->handle, library_, lowered.c_str()), device);
   cudaFuncAttributes attributes{};
   check_load(cudaFuncGetAttributes(&attributes, function->handle), device);
@@ -67,6 +74,15 @@ const Function& Module::prepare(std::string_view name, int device) {
   const Function& ready = *functions_.emplace_back(std::move(function));
   first_.store(&ready, std::memory_order_release);
   return ready;
+}
+
+std::span<std::byte> Module::variable(std::string_view name) {
+  const std::string& lowered = lowered_name(variables_, name, program_.code->name);
+  holds_state_ = true;
+  void* address = nullptr;
+  std::size_t bytes = 0;
+  check(cudaLibraryGetGlobal(&address, &bytes, library_, lowered.c_str()), "cudaLibraryGetGlobal");
+  return {static_cast<std::byte*>(address), bytes};
 }
 
 void Module::check_load(cudaError_t code, int device) const {
@@ -89,6 +105,7 @@ void Module::unload() noexcept {
     const std::exception_ptr error = detail::caught(step);
     if (error && !runtime_.faulted() && !detail::is_device_fault(error)) report(error);
   };
+  const detail::MayBlock blocking;
   // With no device current, the call would make a context on device 0; but that is better than a leak.
   std::optional<DeviceGuard> guard;
   attempt([&] { guard.emplace(loaded_on_); });

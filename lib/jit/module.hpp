@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,17 +17,21 @@
 #include <sluice/jit/kernel_code.hpp>
 #include <sluice/runtime/runtime_link.hpp>
 
+#include "variables.hpp"
+
 namespace sluice::jit {
 
 /// One kernel of a module, ready on one device.
 struct Function {
   std::string name;
   int device = 0;
+  std::uint16_t architecture = 0;  ///< The device's.
   cudaKernel_t handle = nullptr;
   std::vector<std::size_t> parameter_sizes;
   std::size_t static_shared_bytes = 0;
-  mutable std::atomic<std::size_t> shared_limit{
-      0};  ///< The most dynamic shared memory that it may be given now.
+  /// The most dynamic shared memory that it may be given now.
+  mutable std::atomic<std::size_t> shared_limit{0};
+  mutable std::atomic<bool> allows_large_clusters{false};
   const Function* next = nullptr;
 };
 
@@ -49,13 +54,20 @@ class Module final : public Counted, private Task {
   /// here.
   const Function& prepare(std::string_view name, int device);
 
+  /// Where a variable lies on the current device, for which a function must have been prepared. Throws Error,
+  /// listing the variables, unless exactly one has that name.
+  [[nodiscard]] std::span<std::byte> variable(std::string_view name);
+
+  /// Whether unloading might lose a variable's value, because code uses one or the host has asked for one.
+  [[nodiscard]] bool holds_state() const noexcept { return holds_state_; }
+
   /// Unloads on this thread. The caller must hold the only reference.
   void unload() noexcept;
 
   [[nodiscard]] const CompileResult& program() const noexcept { return program_; }
 
  private:
-  Module(RuntimeLink runtime, CompileResult program) noexcept;
+  Module(RuntimeLink runtime, CompileResult program);
   ~Module() override = default;
 
   void unreferenced() noexcept override;
@@ -64,6 +76,8 @@ class Module final : public Counted, private Task {
 
   RuntimeLink runtime_;
   CompileResult program_;
+  std::vector<Variable> variables_;
+  std::atomic<bool> holds_state_;
   std::atomic<const Function*> first_{nullptr};
 
   std::mutex mutex_;

@@ -1,18 +1,17 @@
 #include "nvrtc_compile.hpp"
 
 #include <algorithm>
-#include <cstdlib>
-#include <memory>
 #include <span>
 #include <vector>
 
-#include <cxxabi.h>
 #include <fmt/format.h>
 #include <nvrtc.h>
 
 #include <sluice/jit/compile_error.hpp>
 
 #include "core/raise.hpp"
+#include "standard_headers.hpp"
+#include "symbol_names.hpp"
 #include "toolkit.hpp"
 
 namespace sluice::jit {
@@ -33,7 +32,9 @@ class NvrtcProgram {
       names.push_back(header.name.c_str());
       texts.push_back(header.text.c_str());
     }
-    check_nvrtc(nvrtcCreateProgram(&handle_, source.texts.front().text.c_str(), source.name().c_str(),
+    // NVRTC would take such a name for an option.
+    const std::string name = source.name().starts_with('-') ? "./" + source.name() : source.name();
+    check_nvrtc(nvrtcCreateProgram(&handle_, source.texts.front().text.c_str(), name.c_str(),
                                    static_cast<int>(names.size()), texts.data(), names.data()),
                 "nvrtcCreateProgram");
   }
@@ -81,11 +82,8 @@ class NvrtcProgram {
 
 // "void ns::scale<float>(float*)" becomes "ns::scale<float>".
 std::string source_name(const std::string& lowered) {
-  if (!lowered.starts_with("_Z")) return lowered;
-  const std::unique_ptr<char, void (*)(void*)> demangled{
-      abi::__cxa_demangle(lowered.c_str(), nullptr, nullptr, nullptr), &std::free};
-  if (!demangled) return lowered;
-  std::string_view name = demangled.get();
+  const std::string demangled = demangle(lowered);
+  std::string_view name = demangled;
   for (const std::string_view prefix : {"void ", "(anonymous namespace)::"}) {
     if (name.starts_with(prefix)) name.remove_prefix(prefix.size());
   }
@@ -136,7 +134,10 @@ KernelCode run(const Snapshot& source, Target target, bool search_disk) {
         fmt::format("{} does not compile for {} with {}: {}", code.name, code.target, code.compiler, why),
         code.log};
   };
-  if (result != NVRTC_SUCCESS) refuse(nvrtcGetErrorString(result));
+  if (result != NVRTC_SUCCESS) {
+    const std::string advice = advice_on(code.log);
+    refuse(advice.empty() ? nvrtcGetErrorString(result) : advice);
+  }
 
   const std::string ptx = program.ptx();
   code.image = target.is_ptx ? ptx : program.cubin();
@@ -149,6 +150,7 @@ KernelCode run(const Snapshot& source, Target target, bool search_disk) {
 }  // namespace
 
 Compiled compile(const Snapshot& source, Target target) {
+  load_nvrtc_builtins();
   if (!source.uncached_reason.empty()) return {run(source, target, true), source.uncached_reason};
   try {
     return {run(source, target, false), {}};

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include <sluice/core/may_block.hpp>
+
 namespace sluice::jit {
 namespace {
 
@@ -10,6 +12,11 @@ Program as_memory_hit(const Program& program) {
 }
 
 bool is_cacheable(const Program& program) { return !program.result.code->key.empty(); }
+
+void wait_for(const std::shared_future<Program>& outcome) {
+  const detail::MayBlock blocking;
+  outcome.wait();
+}
 
 }  // namespace
 
@@ -44,6 +51,7 @@ Program ProgramCache::get(const Snapshot& source, Target target, const Rejection
     }
     const Build build = running->second;
     lock.unlock();
+    wait_for(build.outcome);
     // Another source with this digest may lie in other folders, which a log and uncached code depend on.
     try {
       const Program& program = build.outcome.get();
@@ -63,7 +71,30 @@ Program ProgramCache::make(const Snapshot& source, Target target, const Rejectio
                                         : builder_.build(source, target);
   program.from_store = program.result.origin == KernelOrigin::store;
   if (make_module_) program.module = make_module_(program.result);
+  if (!is_cacheable(program) && program.holds_state())
+    program.module = share_uncached(source, target, program);
   return program;
+}
+
+// An uncached source is compiled for every request, but keeps its variables while the code comes out the
+// same.
+Ref<Counted> ProgramCache::share_uncached(const Snapshot& source, Target target, const Program& program) {
+  // Such code may depend on where the source lies. No ordinary request has this digest.
+  FieldHasher hasher;
+  hasher.add(as_text(source.digest));
+  hasher.add(source.name());
+  for (const auto& folder : source.include_dirs) hasher.add(folder.native());
+  const Request request{hasher.finish(), target};
+
+  Slots forgotten;
+  const std::scoped_lock lock{mutex_};
+  if (const auto known = index_.find(request); known != index_.end()) {
+    const Program& earlier = known->second->program;
+    if (earlier.result.code->image == program.result.code->image) return earlier.module;
+    forget(known->second, forgotten);
+  }
+  remember(request, program, forgotten);
+  return program.module;
 }
 
 Program ProgramCache::lead(const Request& request, const Snapshot& source, const Rejection* rejection,
@@ -86,22 +117,36 @@ Program ProgramCache::lead(const Request& request, const Snapshot& source, const
 }
 
 void ProgramCache::remember(const Request& request, const Program& program, Slots& forgotten) {
+  if (closed_) return;
   // Both allocations come first, so that running out of memory changes nothing.
   const auto slot = forgotten.insert(forgotten.end(), {request, program});
-  if (slot->bytes() > max_bytes_) return;
+  const bool too_large = slot->bytes() > max_bytes_;
+  if (too_large && !program.holds_state()) return;
   index_.emplace(request, slot);
   slots_.splice(slots_.begin(), forgotten, slot);
   bytes_ += slot->bytes();
+  if (too_large) keep(slot);
   while (slots_.size() > max_programs_ || bytes_ > max_bytes_) {
-    forget(std::prev(slots_.end()), forgotten);
-    ++evictions_;
+    const auto oldest = std::prev(slots_.end());
+    if (oldest->program.holds_state()) {
+      keep(oldest);
+    } else {
+      forget(oldest, forgotten);
+      ++evictions_;
+    }
   }
 }
 
-void ProgramCache::forget(Slots::iterator slot, Slots& forgotten) noexcept {
+void ProgramCache::keep(Slots::iterator slot) noexcept {
   bytes_ -= slot->bytes();
+  slot->kept = true;
+  kept_.splice(kept_.end(), slots_, slot);
+}
+
+void ProgramCache::forget(Slots::iterator slot, Slots& forgotten) noexcept {
+  if (!slot->kept) bytes_ -= slot->bytes();
   index_.erase(slot->request);
-  forgotten.splice(forgotten.end(), slots_, slot);
+  forgotten.splice(forgotten.end(), slot->kept ? kept_ : slots_, slot);
 }
 
 std::vector<Ref<Counted>> ProgramCache::trim() { return give_up_modules(false); }
@@ -112,13 +157,15 @@ std::vector<Ref<Counted>> ProgramCache::give_up_modules(bool closing) {
   Slots forgotten;
   std::vector<Ref<Counted>> modules;
   const std::scoped_lock lock{mutex_};
-  modules.reserve(slots_.size());
-  if (closing) max_programs_ = 0;
-  for (auto next = slots_.begin(); next != slots_.end();) {
-    const auto slot = next++;
-    if (!closing && slot->in_use()) continue;
-    modules.push_back(std::move(slot->program.module));
-    forget(slot, forgotten);
+  modules.reserve(index_.size());
+  closed_ |= closing;
+  for (Slots* const slots : {&slots_, &kept_}) {
+    for (auto next = slots->begin(); next != slots->end();) {
+      const auto slot = next++;
+      if (!closing && slot->in_use()) continue;
+      modules.push_back(std::move(slot->program.module));
+      forget(slot, forgotten);
+    }
   }
   return modules;
 }
@@ -126,7 +173,8 @@ std::vector<Ref<Counted>> ProgramCache::give_up_modules(bool closing) {
 KernelCacheStats ProgramCache::stats() const {
   const std::scoped_lock lock{mutex_};
   KernelCacheStats stats{
-      .memory_hits = memory_hits_, .evictions = evictions_, .programs = slots_.size(), .bytes = bytes_};
+      .memory_hits = memory_hits_, .evictions = evictions_, .programs = index_.size(), .bytes = bytes_};
+  for (const Slot& slot : kept_) stats.bytes += slot.bytes();
   builder_.add_counts(stats);
   return stats;
 }
@@ -136,10 +184,10 @@ PoolStats ProgramCache::pool_stats() const {
   PoolStats stats{
       .name = "kernels", .hits = counts.memory_hits + counts.store_hits, .misses = counts.compiles};
   const std::scoped_lock lock{mutex_};
-  for (const Slot& slot : slots_) {
-    const bool in_use = slot.in_use();
+  for (const auto& [request, slot] : index_) {
+    const bool in_use = slot->in_use();
     ++(in_use ? stats.in_use : stats.idle);
-    (in_use ? stats.bytes_in_use : stats.bytes_idle) += slot.bytes();
+    (in_use ? stats.bytes_in_use : stats.bytes_idle) += slot->bytes();
   }
   return stats;
 }

@@ -16,6 +16,7 @@
 #include <sluice/core/resource.hpp>
 #include <sluice/jit/cache_options.hpp>
 
+#include "module.hpp"
 #include "program_builder.hpp"
 
 namespace sluice::jit {
@@ -25,10 +26,13 @@ struct Program {
   CompileResult result;
   bool from_store = false;  ///< Whether its code was read, and not compiled, by this cache.
   Ref<Counted> module;      ///< Null unless the cache has a module maker.
+
+  [[nodiscard]] bool holds_state() const noexcept { return module && Module::of(*module).holds_state(); }
 };
 
 /// The bounded memory in front of a ProgramBuilder. Equal requests share one build, and different ones build
-/// in parallel. Any thread may call; no store, compiler or module maker runs under its lock.
+/// in parallel. A module that holds state is kept until `close`, outside the bounds. Any thread may call; no
+/// store, compiler or module maker runs under its lock.
 class ProgramCache {
  public:
   using ModuleMaker = std::function<Ref<Counted>(const CompileResult&)>;
@@ -57,7 +61,8 @@ class ProgramCache {
     return slot->program.module;
   }
 
-  /// Forgets the programs whose module nothing else holds, and hands over those modules.
+  /// Forgets the programs whose module holds no state and is held by nothing else, and hands over those
+  /// modules.
   std::vector<Ref<Counted>> trim();
   /// The same for every program; none is kept from now on.
   std::vector<Ref<Counted>> close();
@@ -69,25 +74,23 @@ class ProgramCache {
   struct Request {
     Digest digest;
     Target target;
-    bool operator==(const Request& other) const noexcept {
-      return word(0) == other.word(0) && word(1) == other.word(1) && word(2) == other.word(2) &&
-             word(3) == other.word(3) && target == other.target;
-    }
-    // Comparing words needs no call.
-    [[nodiscard]] std::uint64_t word(std::size_t index) const noexcept {
-      std::uint64_t value = 0;
-      std::memcpy(&value, &digest[index * sizeof value], sizeof value);
-      return value;
-    }
+    bool operator==(const Request&) const = default;
   };
   struct RequestHash {
-    std::size_t operator()(const Request& request) const noexcept { return request.word(0); }
+    std::size_t operator()(const Request& request) const noexcept {
+      std::size_t hash = 0;
+      std::memcpy(&hash, request.digest.data(), sizeof hash);
+      return hash;
+    }
   };
   struct Slot {
     Request request;
     Program program;
+    bool kept = false;  ///< Whether it is in `kept_`, and not in `slots_`.
     [[nodiscard]] std::size_t bytes() const noexcept { return program.result.code->image.size(); }
-    [[nodiscard]] bool in_use() const noexcept { return program.module && program.module->references() > 1; }
+    [[nodiscard]] bool in_use() const noexcept {
+      return program.holds_state() || (program.module && program.module->references() > 1);
+    }
   };
   using Slots = std::list<Slot>;
   struct Build {
@@ -97,14 +100,16 @@ class ProgramCache {
 
   void note_hit(Slots::iterator slot) noexcept {
     ++memory_hits_;
-    if (slot != slots_.begin()) slots_.splice(slots_.begin(), slots_, slot);
+    if (!slot->kept) slots_.splice(slots_.begin(), slots_, slot);
   }
 
   Program make(const Snapshot& source, Target target, const Rejection* rejection);
   Program lead(const Request& request, const Snapshot& source, const Rejection* rejection,
                std::promise<Program>& outcome);
+  Ref<Counted> share_uncached(const Snapshot& source, Target target, const Program& program);
   void remember(const Request& request, const Program& program, Slots& forgotten);
   std::vector<Ref<Counted>> give_up_modules(bool closing);
+  void keep(Slots::iterator slot) noexcept;
   void forget(Slots::iterator slot, Slots& forgotten) noexcept;
 
   ProgramBuilder builder_;
@@ -114,9 +119,11 @@ class ProgramCache {
   std::size_t max_programs_;
   std::size_t max_bytes_;
   Slots slots_;  ///< The most recently used first.
+  Slots kept_;   ///< Those that hold state, once they would otherwise have been evicted.
   std::unordered_map<Request, Slots::iterator, RequestHash> index_;
   std::unordered_map<Request, Build, RequestHash> builds_;
-  std::size_t bytes_ = 0;
+  std::size_t bytes_ = 0;  ///< Of `slots_`.
+  bool closed_ = false;
   std::uint64_t memory_hits_ = 0;
   std::uint64_t evictions_ = 0;
 };

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <deque>
 #include <map>
+#include <optional>
 #include <set>
 #include <system_error>
 #include <utility>
@@ -16,12 +17,14 @@
 #include "flags.hpp"
 #include "header_search.hpp"
 #include "source_text.hpp"
+#include "standard_headers.hpp"
 #include "toolkit.hpp"
 
 namespace sluice::jit {
 namespace {
 
 namespace fs = std::filesystem;
+using Place = FoundHeader::Place;
 
 constexpr std::string_view pre_include_name = "sluice-pre-include.h";
 
@@ -75,6 +78,7 @@ class Collector {
   Snapshot finish() && {
     // NOLINTNEXTLINE(modernize-loop-convert): following one file adds others.
     for (std::size_t index = 0; index < files_.size(); ++index) follow(files_[index]);
+    for (auto& [header, text] : supplied_) result_.texts.push_back(std::move(text));
     result_.options = std::move(flags_.options);
     result_.target = flags_.target;
     add_words("the flag", result_.options);
@@ -156,8 +160,26 @@ class Collector {
     if (given != in_memory_.end()) return link_to(given->second);
 
     const FoundHeader found = find_header(reference, includer, result_.include_dirs);
-    if (found.place == FoundHeader::Place::user) return link_to(add_from_disk(found));
-    hasher_.add(found.place == FoundHeader::Place::toolkit ? "toolkit" : "missing");
+    const std::string link = link_to(reference, found);
+    // A probe gets the truth, so that a source with a fallback of its own compiles as it does without Sluice.
+    const bool may_supply =
+        !reference.is_probe && (found.place == Place::nowhere || found.place == Place::system);
+    return may_supply ? supply(reference.name).value_or(link) : link;
+  }
+
+  // The link to the text that stands in for a standard header, if there is one.
+  std::optional<std::string> supply(const std::string& header) {
+    if (!supplied_.contains(header)) {
+      std::string text = standard_header(header);
+      if (text.empty()) return std::nullopt;
+      supplied_[header] = {unique_name("sluice-standard-" + header), std::move(text)};
+    }
+    return '"' + supplied_[header].name + '"';
+  }
+
+  std::string link_to(const HeaderReference& reference, const FoundHeader& found) {
+    if (found.place == Place::user || found.place == Place::system) return link_to(add_from_disk(found));
+    hasher_.add(found.place == Place::toolkit ? "toolkit" : "missing");
     hasher_.add(found.size);
     std::string name = reference.name;
     std::ranges::replace(name, '>', '_');
@@ -204,6 +226,7 @@ class Collector {
   std::deque<SourceFile> files_;
   std::map<std::string, std::size_t> in_memory_;
   std::map<decltype(FoundHeader::identity), std::size_t> on_disk_;
+  std::map<std::string, Snapshot::Text> supplied_;
   std::set<std::string> taken_names_;
   std::uint64_t total_bytes_ = 0;
   FieldHasher hasher_;

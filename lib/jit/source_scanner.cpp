@@ -164,7 +164,7 @@ class Scanner {
     skip_blanks();
     if (peek() != '(') return;
     advance();
-    read_header_name();
+    read_header_name(true);
   }
 
   void read_directive() {
@@ -173,16 +173,17 @@ class Scanner {
     at_line_start_ = false;
     read_word();
     if (peek() == '"' && is_raw_prefix(word_)) give_up("a raw string as a directive");
-    if (word_ == "include") read_header_name();
+    if (word_ == "include") read_header_name(false);
     if (word_ == "define") in_define_ = true;
     if (word_ == "include_next" || word_ == "import" || word_ == "embed") give_up('#' + word_);
   }
 
-  void read_header_name() {
+  void read_header_name(bool is_probe) {
     skip_blanks();
     at_line_start_ = false;
     if (peek() != '"' && peek() != '<') return give_up("an include named by a macro");
-    HeaderReference reference{.begin = at_, .end = 0, .name = {}, .quoted = peek() == '"'};
+    HeaderReference reference{
+        .begin = at_, .end = 0, .name = {}, .quoted = peek() == '"', .is_probe = is_probe};
     const char closing = reference.quoted ? '"' : '>';
     for (advance(); peek() != closing; advance()) {
       if (peek() == '\n') return give_up("an unclosed header name");

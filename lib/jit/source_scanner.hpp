@@ -13,6 +13,7 @@ struct HeaderReference {
   std::size_t end = 0;    ///< One past the closing one.
   std::string name;
   bool quoted = false;
+  bool is_probe = false;  ///< Whether it stands in a __has_include.
 };
 
 struct ScanResult {

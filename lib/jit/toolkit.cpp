@@ -8,6 +8,7 @@
 #include <string_view>
 #include <system_error>
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <link.h>
@@ -20,6 +21,8 @@ namespace sluice::jit {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr std::string_view cccl_version_header = "cuda/std/__cccl/version.h";
 
 struct LoadedLibrary {
   fs::path path;
@@ -66,20 +69,40 @@ LoadedLibrary find_nvrtc() {
 }
 
 // Headers beside the loaded library match it best; the build's own toolkit may not even be installed here.
-fs::path find_include_dir(const fs::path& nvrtc) {
-  std::error_code ignored;
-  const fs::path root = fs::canonical(nvrtc, ignored).parent_path().parent_path();
+std::vector<fs::path> candidate_include_dirs(const fs::path& nvrtc) {
   std::vector<fs::path> candidates;
-  if (!root.empty()) candidates = {root / "include", root.parent_path() / "cuda_runtime/include"};
+  std::error_code ignored;
+  // Some installers join several wheels into one tree of links, which only the path as loaded leads to.
+  for (const fs::path& library : {fs::canonical(nvrtc, ignored), nvrtc}) {
+    const fs::path root = library.parent_path().parent_path();
+    if (root.empty()) continue;
+    // The wheels of CUDA 12 have a folder each.
+    candidates.insert(candidates.end(), {root / "include", root.parent_path() / "cuda_runtime/include",
+                                         root.parent_path() / "cuda_cccl/include"});
+  }
   for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
     const char* value = std::getenv(variable);
     if (value != nullptr && *value != '\0') candidates.push_back(fs::path{value} / "include");
   }
   candidates.insert(candidates.end(), {SLUICE_CUDA_INCLUDE_DIR, "/usr/local/cuda/include"});
-  for (const fs::path& candidate : candidates) {
-    if (fs::exists(candidate / "cuda_runtime_api.h", ignored)) return fs::canonical(candidate, ignored);
+  return candidates;
+}
+
+fs::path first_that_holds(const std::vector<fs::path>& folders, std::string_view file) {
+  std::error_code ignored;
+  for (const fs::path& folder : folders) {
+    if (fs::exists(folder / file, ignored)) return fs::canonical(folder, ignored);
   }
   return {};
+}
+
+// The runtime's wheel has no CCCL, so that may lie elsewhere than `include_dir`.
+fs::path find_cccl_dir(const fs::path& include_dir, std::vector<fs::path> candidates) {
+  if (!include_dir.empty()) candidates.insert(candidates.begin(), include_dir);
+  std::vector<fs::path> folders;
+  // CUDA 13 moved libcu++, CUB and Thrust into a folder of their own.
+  for (const fs::path& candidate : candidates) folders.insert(folders.end(), {candidate / "cccl", candidate});
+  return first_that_holds(folders, cccl_version_header);
 }
 
 // The line that defines `macro`. It stands near the top of what may be a very long file.
@@ -112,16 +135,21 @@ Toolkit examine() {
   const LoadedLibrary nvrtc = find_nvrtc();
   result.build = to_hex(nvrtc.build_id);
 
-  const fs::path include_dir = find_include_dir(nvrtc.path);
-  if (include_dir.empty()) return result;
-  result.include_dirs = {include_dir};
-  // CUDA 13 moved libcu++, CUB and Thrust into a folder of their own.
   std::error_code ignored;
-  if (fs::is_directory(include_dir / "cccl", ignored)) result.include_dirs.push_back(include_dir / "cccl");
-  result.shares_include_dir = fs::exists(include_dir / "stdio.h", ignored);
-  result.header_versions =
-      definition(include_dir / "cuda_runtime_api.h", "CUDART_VERSION") +
-      definition(result.include_dirs.back() / "cuda/std/__cccl/version.h", "CCCL_VERSION");
+  result.library = fs::canonical(nvrtc.path, ignored);
+
+  const std::vector<fs::path> candidates = candidate_include_dirs(nvrtc.path);
+  const fs::path include_dir = first_that_holds(candidates, "cuda_runtime_api.h");
+  if (!include_dir.empty()) {
+    result.include_dirs.push_back(include_dir);
+    result.header_versions = definition(include_dir / "cuda_runtime_api.h", "CUDART_VERSION");
+  }
+  result.cccl_dir = find_cccl_dir(include_dir, candidates);
+  if (!result.cccl_dir.empty()) {
+    if (result.cccl_dir != include_dir) result.include_dirs.push_back(result.cccl_dir);
+    result.header_versions += definition(result.cccl_dir / cccl_version_header, "CCCL_VERSION");
+  }
+  result.shares_include_dir = !first_that_holds(result.include_dirs, "stdio.h").empty();
   return result;
 }
 
@@ -131,6 +159,17 @@ const Toolkit& toolkit() {
   // Never destroyed, since another thread may still be compiling while the process exits.
   static const Toolkit& instance = *new Toolkit{examine()};
   return instance;
+}
+
+void load_nvrtc_builtins() {
+  // If this fails, NVRTC may still find them by itself, and its log says so if it does not.
+  [[maybe_unused]] static const void* const builtins = [] {
+    const fs::path& nvrtc = toolkit().library;
+    const bool alternative = nvrtc.filename().native().starts_with("libnvrtc.alt.");
+    const std::string name =
+        fmt::format("libnvrtc-builtins{}.so.{}", alternative ? ".alt" : "", version_text(toolkit().version));
+    return dlopen((nvrtc.parent_path() / name).c_str(), RTLD_LAZY | RTLD_LOCAL);
+  }();
 }
 
 std::string version_text(int version) { return fmt::format("{}.{}", version / 1000, version % 1000 / 10); }

@@ -25,6 +25,21 @@ void launch(sluice::Runtime& runtime, const std::vector<float>& values, unsigned
   });
 }
 
+void attributes(sluice::Context& ctx, const sluice::Kernel& kernel, sluice::Buffer<float>& data,
+                unsigned blocks) {
+  kernel.launch(ctx, {blocks, 256}, {.cooperative = true}, data.data());
+  kernel.launch(ctx, {blocks, 256}, {.cluster = dim3{2}}, data.data());
+}
+
+auto variables(sluice::Context& ctx, const sluice::Kernel& kernel, sluice::Buffer<float>& data,
+               unsigned blocks, const sluice::Buffer<float>& taps, const std::vector<float>& few_taps) {
+  kernel.set(ctx, "dsp::gain", 2.0F);
+  kernel.set(ctx, "taps", taps);              // A host range or a buffer, of the variable's exact size.
+  kernel.set_from(ctx, "taps", 8, few_taps);  // Elements from index 8 on.
+  kernel.launch(ctx, {blocks, 256}, data.data());
+  return kernel.read<int>(ctx, "clipped");  // A HostBuffer, as from ctx.download.
+}
+
 void stores(sluice::Runtime& runtime) {
   using sluice::DirectoryStore;
   sluice::KernelCache kernels{

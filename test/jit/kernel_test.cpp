@@ -166,6 +166,32 @@ TEST_CASE_METHOD(Bench, "requests in the background give futures, share compiles
   CHECK(answer(KernelCache{runtime, {.stores = {}}}.get_async(0, source, "answer").get()) == 42);
 }
 
+TEST_CASE_METHOD(Bench, "a pool's thread that waits for another's compile lets the pool go on") {
+  struct SlowStore : sluice::KernelStore {
+    std::optional<std::string> load(std::string_view /*key*/) override {
+      entered.set_value();
+      released = release.get_future().wait_for(std::chrono::seconds{20}) == std::future_status::ready;
+      return std::nullopt;
+    }
+    void save(std::string_view /*key*/, std::string_view /*bytes*/) override {}
+    std::promise<void> entered;
+    std::promise<void> release;
+    bool released = false;
+  };
+  const auto store = std::make_shared<SlowStore>();
+  KernelCache slow{runtime, {.stores = {store}}};
+  const auto first = slow.get_async(0, source, "answer");
+  store->entered.get_future().wait();
+
+  const auto pool = std::make_shared<sluice::ThreadPool>(1);
+  const auto start = runtime.enqueue([](Context&) { return 0; });
+  start.wait();
+  const auto second = start.then(pool, [&](const auto& /*start*/) { return slow.get(0, source, "answer"); });
+  start.then(pool, [&](const auto& /*start*/) { store->release.set_value(); }).wait();
+  CHECK(second.get().handle() == first.get().handle());
+  CHECK(store->released);
+}
+
 TEST_CASE_METHOD(Bench, "threads get the right kernels from a cache that keeps evicting and being trimmed") {
   const std::array sources{KernelSource{answer_kernel("0")}, KernelSource{answer_kernel("1")},
                            KernelSource{answer_kernel("2")}};

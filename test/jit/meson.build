@@ -11,6 +11,7 @@ device_tests += {
   'program': executable(
     'test-jit-compiler',
     files('compiler_test.cpp', 'file_faults.cpp', 'fuzz_test.cpp', 'source_test.cpp', 'store_test.cpp'),
+    files('standard_headers_test.cpp'),
     files('../../lib/jit/sha256.cpp', '../../lib/jit/source_scanner.cpp', '../../lib/jit/source_text.cpp'),
     include_directories: '../../lib',
     dependencies: [test_dep, jit_test_support, nvrtc_dep, nettle_dep],
@@ -26,7 +27,11 @@ jit_device_support = declare_dependency(
   link_whole: static_library('jit-test-answer', 'answer.cpp', dependencies: [test_dep, sluice_jit_dep]),
   dependencies: [test_dep, jit_test_support],
 )
-test_jit = executable('test-jit', files('driver_test.cpp', 'kernel_test.cpp'), dependencies: jit_device_support)
+test_jit = executable(
+  'test-jit',
+  files('attributes_test.cpp', 'driver_test.cpp', 'kernel_test.cpp', 'variable_test.cpp'),
+  dependencies: jit_device_support,
+)
 device_tests += {'name': 'jit', 'program': test_jit}
 device_tests += {
   'name': 'jit-lifetime',

@@ -309,5 +309,33 @@ TEST_CASE("a folder keeps its most recently used entries within its bound, and o
   CHECK_THROWS_WITH(store.load("../notes"), ContainsSubstring("not a kernel's key"));
 }
 
+std::string numbered_key(int number) {
+  const std::string digits = std::to_string(number);
+  return std::string(64 - digits.size(), '0') + digits;
+}
+
+TEST_CASE("a save does not go through a large folder") {
+  const TempFolder folder;
+  for (int i = 0; i < 1000; ++i) write_file(folder / (numbered_key(i) + ".kernel"), "entry");
+  // Whatever goes through the folder removes this.
+  const fs::path abandoned = write_file(folder / (numbered_key(0) + ".kernel.0.unfinished"), "");
+  fs::last_write_time(abandoned, fs::file_time_type::clock::now() - 2h);
+  for (int i = 1000; i < 1020; ++i)
+    DirectoryStore{folder.path()}.save(numbered_key(i), std::string(1000, 'x'));
+  CHECK(fs::exists(abandoned));
+  CHECK(DirectoryStore{folder.path()}.prune(1 << 20).files == 1);
+}
+
+TEST_CASE("a large folder stays within its bound, though each save comes from a new store") {
+  const TempFolder folder;
+  std::size_t most = 0;
+  for (int i = 0; i < 3000; ++i) {
+    DirectoryStore{folder.path(), {.max_bytes = 10'000}}.save(numbered_key(i), std::string(10, 'x'));
+    if (i % 20 == 0) most = std::max(most, files_in(folder.path()).size());
+  }
+  CHECK(most <= 1000);
+  CHECK(files_in(folder.path()).size() >= 875);
+}
+
 }  // namespace
 }  // namespace jit_test

@@ -10,3 +10,5 @@ device_tests += {
   'depends': [sluice_tool],
   'once': true,
 }
+
+test('wheels', files('wheels.sh'), args: [sluice_tool, toolkit.get_variable('include_dir')], suite: 'tools', timeout: 120)

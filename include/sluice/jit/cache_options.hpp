@@ -16,7 +16,7 @@ struct KernelCacheOptions {
   /// failure to save goes to the error handler, and later ones are only counted.
   std::vector<std::shared_ptr<KernelStore>> stores{std::make_shared<DirectoryStore>()};
   /// Beyond either bound, the least recently used programs leave memory. A program is one source compiled for
-  /// one target, with all its kernels.
+  /// one target, with all its kernels. One that has variables on the device stays, and does not count.
   std::size_t max_programs = 1024;
   std::size_t max_bytes = std::size_t{256} << 20U;
 };

@@ -16,7 +16,8 @@ namespace sluice {
 SLUICE_API std::filesystem::path default_cache_directory();
 
 struct DirectoryOptions {
-  /// A save removes the least recently used entries beyond this.
+  /// Saves remove the least recently used entries beyond this. In a folder of more than 256 files only some
+  /// saves look, so it may pass the bound for a while.
   std::uintmax_t max_bytes = std::uintmax_t{1} << 30U;
   /// For a prebuilt cache: nothing in the folder is written, touched or removed.
   bool read_only = false;

@@ -40,7 +40,8 @@ class SLUICE_API KernelCache {
   /// throws only if the runtime is closed or has faulted; other errors go into the future.
   Future<Kernel> get_async(int device, const KernelSource& source, std::string_view name);
 
-  /// Unloads the programs that no Kernel or queued launch holds, which may block. The stores keep theirs.
+  /// Unloads the programs that no Kernel or queued launch holds, which may block. Those with variables on the
+  /// device stay, and the stores keep theirs.
   void trim();
 
   [[nodiscard]] KernelCacheStats stats() const;
