@@ -1,7 +1,4 @@
-#include <cctype>
-#include <charconv>
 #include <chrono>
-#include <cmath>
 #include <cstdint>
 #include <optional>
 
@@ -12,28 +9,15 @@
 #include <sluice/jit/directory_store.hpp>
 #include <sluice/jit/kernel_code.hpp>
 
-#include "command_line.hpp"
 #include "commands.hpp"
+#include "core/printable.hpp"
 
 namespace sluice::tool {
 namespace {
 
-namespace fs = std::filesystem;
+using detail::printable;
 
-std::uintmax_t parse_size(const std::string& text) {
-  double size = -1;
-  std::string unit{std::from_chars(text.data(), text.data() + text.size(), size).ptr};
-  std::erase(unit, ' ');
-  for (char& c : unit) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  const std::size_t prefix =
-      unit.empty() ? std::string_view::npos : std::string_view{"kmgt"}.find(unit.front());
-  if (prefix != std::string_view::npos) {
-    size *= std::pow(1024.0, static_cast<double>(prefix + 1));
-    unit.erase(0, unit.ends_with("ib") ? 2 : 1);
-  }
-  if ((unit.empty() || unit == "b") && size >= 0 && size < 1e18) return static_cast<std::uintmax_t>(size);
-  throw UsageError{fmt::format("'{}' is not a size; write it like 500M or 2G", text)};
-}
+namespace fs = std::filesystem;
 
 std::string count_of(std::uintmax_t count, std::string_view one, std::string_view many) {
   return fmt::format("{} {}", count, count == 1 ? one : many);
@@ -108,19 +92,8 @@ DirectoryStore::Removed prune(DirectoryStore& store, std::uintmax_t max_bytes) {
 
 }  // namespace
 
-int cache_command(std::span<char*> words) {
-  const CommandLine line = parse(words, {{"cache"}, {"max-size"}});
-  const std::string action = line.operands.size() == 1 ? line.operands.front() : "";
-  if (action != "list" && action != "verify" && action != "prune" && action != "clear") {
-    throw UsageError{"cache takes one of list, verify, prune and clear, and a folder only after --cache"};
-  }
-  fs::path folder = default_cache_directory();
-  std::uintmax_t max_bytes = DirectoryOptions{}.max_bytes;
-  for (const auto& [name, value] : line.settings) {
-    if (name == "cache") folder = value;
-    if (name == "max-size" && action != "prune") throw UsageError{"only prune takes --max-size"};
-    if (name == "max-size") max_bytes = parse_size(value);
-  }
+int cache_command(const CacheRequest& request) {
+  const auto& [action, folder, max_bytes] = request;
   if (folder.empty())
     throw std::runtime_error{"there is no cache folder: set SLUICE_CACHE_DIR, or give --cache"};
 

@@ -1,45 +1,158 @@
+// The only file that includes CLI11, which is slow to compile.
 #include "command_line.hpp"
 
-#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <cmath>
+#include <memory>
+#include <string_view>
+#include <system_error>
+#include <utility>
 
+#include <CLI/CLI.hpp>
 #include <fmt/format.h>
-#include <getopt.h>
+
+#include "commands.hpp"
 
 namespace sluice::tool {
+namespace {
 
-CommandLine parse(std::span<char*> words, std::initializer_list<Option> options) {
-  constexpr int operand = 1;
-  // '-' keeps operands in their place, and ':' tells a missing value from an unknown option.
-  std::string letters = "-:h";
-  std::vector<option> table{{"help", no_argument, nullptr, 'h'}};
-  int next_code = 256;
-  for (const Option& known : options) {
-    const int code = known.letter != '\0' ? known.letter : next_code++;
-    table.push_back({known.name, known.has_value ? required_argument : no_argument, nullptr, code});
-    if (known.letter != '\0') (letters += known.letter) += known.has_value ? ":" : "";
-  }
-  table.push_back({});
+constexpr std::string_view help = R"(Usage:
+  sluice compile FILE.cu --arch sm_90 [OPTION...]   compile into the kernel cache; needs no GPU
+  sluice cache list|verify|prune|clear [OPTION...]  look after the kernel cache
+  sluice info                                       show versions and devices
+  sluice --version
 
-  CommandLine line;
-  while (true) {
-    const auto at = static_cast<std::size_t>(optind);
-    const int code =
-        getopt_long(static_cast<int>(words.size()), words.data(), letters.c_str(), table.data(), nullptr);
-    if (code == -1) break;
-    if (code == 'h') throw HelpWanted{};
-    if (code == '?') throw UsageError{fmt::format("unknown option {}", words[at])};
-    if (code == operand) {
-      line.operands.emplace_back(optarg);
-      continue;
-    }
-    if (code == ':' || (optarg != nullptr && *optarg == '\0')) {
-      throw UsageError{fmt::format("{} needs a value", words[at])};
-    }
-    line.settings.push_back(
-        {std::ranges::find(table, code, &option::val)->name, optarg != nullptr ? optarg : ""});
+Options of compile:
+  --arch ARCH        sm_90, sm_90a or compute_90; may be repeated
+  --cache DIR        instead of SLUICE_CACHE_DIR, $XDG_CACHE_HOME/sluice or ~/.cache/sluice
+  --no-cache         neither read nor write a cache
+  -I DIR             search DIR for headers
+  -D NAME[=VALUE]    define a macro
+  --flag OPTION      pass OPTION to NVRTC, as in --flag --use_fast_math
+  --name EXPR        compile a template's instance, as in --name 'scale<float>'
+  --no-line-info     leave out -lineinfo
+  -o FILE            also write the cubin (or the PTX) to FILE
+
+Options of cache:
+  --cache DIR        as above
+  --max-size SIZE    what prune keeps, as in 500M; by default 1G
+)";
+
+std::uintmax_t parse_size(const std::string& text) {
+  double size = -1;
+  std::string unit{std::from_chars(text.data(), text.data() + text.size(), size).ptr};
+  std::erase(unit, ' ');
+  for (char& c : unit) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  const std::size_t prefix =
+      unit.empty() ? std::string_view::npos : std::string_view{"kmgt"}.find(unit.front());
+  if (prefix != std::string_view::npos) {
+    size *= std::pow(1024.0, static_cast<double>(prefix + 1));
+    unit.erase(0, unit.ends_with("ib") ? 2 : 1);
   }
-  line.operands.insert(line.operands.end(), words.begin() + optind, words.end());
-  return line;
+  if ((unit.empty() || unit == "b") && size >= 0 && size < 1e18) return static_cast<std::uintmax_t>(size);
+  throw UsageError{fmt::format("'{}' is not a size; write it like 500M or 2G", text)};
+}
+
+// An option that may be repeated. Its values arrive in the order of the command line, since the order of a
+// kernel's flags is part of its key.
+void add_option(CLI::App& command, const std::string& names,
+                const std::function<void(const std::string&)>& take) {
+  const auto has_value = [](const std::string& value) { return value.empty() ? "needs a value" : ""; };
+  command.add_option_function<std::string>(names, take)
+      ->type_name("value")
+      ->check(has_value)
+      ->trigger_on_parse();
+}
+
+void add_flag(CLI::App& command, const std::string& name, const std::function<void()>& take) {
+  command.add_flag_callback(name, take)->disable_flag_override()->trigger_on_parse();
+}
+
+void add_options(CLI::App& command, CompileRequest& request) {
+  SourceOptions& source = request.source;
+  add_option(command, "--arch", [&](const auto& name) { request.architectures.push_back(name); });
+  add_option(command, "--cache",
+             [&](const auto& folder) { request.cache.stores = {std::make_shared<DirectoryStore>(folder)}; });
+  add_flag(command, "--no-cache", [&] { request.cache.stores.clear(); });
+  add_option(command, "-I,--include-path",
+             [&](const auto& folder) { source.include_dirs.emplace_back(folder); });
+  add_option(command, "-D,--define-macro", [&](const auto& macro) { source.flags.push_back("-D" + macro); });
+  add_option(command, "--flag", [&](const auto& flag) { source.flags.push_back(flag); });
+  add_option(command, "--name", [&](const auto& name) { source.names.push_back(name); });
+  add_flag(command, "--no-line-info", [&] { source.line_info = false; });
+  add_option(command, "-o,--output", [&](const auto& file) { request.output = file; });
+}
+
+void add_options(CLI::App& command, CacheRequest& request) {
+  add_option(command, "--cache", [&](const auto& folder) { request.folder = folder; });
+  add_option(command, "--max-size", [&](const auto& size) { request.max_bytes = parse_size(size); });
+}
+
+std::function<int()> compile_with(CompileRequest request, const std::vector<std::string>& operands) {
+  if (operands.size() != 1) throw UsageError{"compile takes one source file"};
+  request.file = operands.front();
+  if (request.architectures.empty()) throw UsageError{"compile needs an architecture, as in --arch sm_90"};
+  if (request.architectures.size() > 1 && !request.output.empty())
+    throw UsageError{"-o takes only one --arch"};
+  if (std::error_code missing; std::filesystem::equivalent(request.file, request.output, missing)) {
+    throw UsageError{"-o would overwrite the source file"};
+  }
+  return [request = std::move(request)] { return compile_command(request); };
+}
+
+std::function<int()> cache_with(CacheRequest request, const std::vector<std::string>& operands, bool sized) {
+  const std::string& action = request.action = operands.size() == 1 ? operands.front() : "";
+  if (action != "list" && action != "verify" && action != "prune" && action != "clear") {
+    throw UsageError{"cache takes one of list, verify, prune and clear, and a folder only after --cache"};
+  }
+  if (sized && action != "prune") throw UsageError{"only prune takes --max-size"};
+  return [request = std::move(request)] { return cache_command(request); };
+}
+
+std::function<int()> printing(std::string_view text) {
+  return [text] {
+    fmt::print("{}", text);
+    return 0;
+  };
+}
+
+}  // namespace
+
+std::function<int()> parse_command(int argc, const char* const* argv) {
+  CompileRequest compile_request;
+  CacheRequest cache_request;
+  std::vector<std::string> operands;
+
+  CLI::App app;
+  app.require_subcommand(0, 1)->allow_extras();
+  const CLI::Option* const version = app.add_flag("--version");
+  const CLI::App* const wants_help = app.add_subcommand("help");
+  CLI::App* const compile = app.add_subcommand("compile");
+  CLI::App* const cache = app.add_subcommand("cache");
+  CLI::App* const info = app.add_subcommand("info");
+  add_options(*compile, compile_request);
+  add_options(*cache, cache_request);
+  for (CLI::App* const command : {compile, cache, info}) command->add_option("operands", operands);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::CallForHelp&) {
+    return printing(help);
+  } catch (const CLI::ParseError& error) {
+    throw UsageError{error.what()};
+  }
+
+  if (*wants_help) return printing(help);
+  if (*version) return printing("sluice " SLUICE_VERSION "\n");
+  for (const std::string& word : app.remaining(true)) {
+    if (word != "--")
+      throw UsageError{fmt::format("unknown {} {}", word.starts_with('-') ? "option" : "command", word)};
+  }
+  if (*compile) return compile_with(std::move(compile_request), operands);
+  if (*cache) return cache_with(std::move(cache_request), operands, cache->count("--max-size") > 0);
+  if (!*info) throw UsageError{"name a command: compile, cache or info"};
+  if (!operands.empty()) throw UsageError{"info takes no arguments"};
+  return info_command;
 }
 
 }  // namespace sluice::tool

@@ -1,12 +1,32 @@
 #pragma once
 
-#include <span>
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <vector>
 
-// Each command gets its words, its own name first, and returns the exit status.
+#include <sluice/jit/cache_options.hpp>
+#include <sluice/jit/kernel_source.hpp>
+
+// Each command returns the exit status.
 namespace sluice::tool {
 
-int compile_command(std::span<char*> words);
-int cache_command(std::span<char*> words);
-int info_command(std::span<char*> words);
+struct CompileRequest {
+  std::filesystem::path file;
+  std::filesystem::path output;
+  std::vector<std::string> architectures;
+  SourceOptions source;
+  KernelCacheOptions cache;
+};
+
+struct CacheRequest {
+  std::string action;
+  std::filesystem::path folder = default_cache_directory();
+  std::uintmax_t max_bytes = DirectoryOptions{}.max_bytes;
+};
+
+int compile_command(const CompileRequest& request);
+int cache_command(const CacheRequest& request);
+int info_command();
 
 }  // namespace sluice::tool

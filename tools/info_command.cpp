@@ -4,11 +4,13 @@
 #include <sluice/jit/directory_store.hpp>
 #include <sluice/jit/kernel_compiler.hpp>
 
-#include "command_line.hpp"
 #include "commands.hpp"
+#include "core/printable.hpp"
 
 namespace sluice::tool {
 namespace {
+
+using detail::printable;
 
 std::string version_or_none(int version) {
   return version == 0 ? "none" : fmt::format("{}.{}", version / 1000, version % 1000 / 10);
@@ -16,8 +18,7 @@ std::string version_or_none(int version) {
 
 }  // namespace
 
-int info_command(std::span<char*> words) {
-  if (!parse(words, {}).operands.empty()) throw UsageError{"info takes no arguments"};
+int info_command() {
   const Machine machine = inspect_machine();
   const std::filesystem::path cache = default_cache_directory();
   fmt::print("Sluice: {}\n", SLUICE_VERSION);

@@ -81,6 +81,16 @@ TEST_CASE_METHOD(Tool, "compile fills a cache with the entries that an applicati
   }
 }
 
+TEST_CASE_METHOD(Tool, "compile keeps its flags in order, and takes every spelling of an option") {
+  write_file(folder / "-k.cu", answer_kernel("A + B"));
+  REQUIRE(run({"compile", "-DA=1", "--flag", "-DB=2", "--define-macro", "C=[1]", "--flag=-w", "--no-cache",
+               "--cache=late", "--arch", "90", "--output", "info", "--", "-k.cu"})
+              .status == 0);
+  const sluice::KernelSource source{answer_kernel("A + B"), {.flags = {"-DA=1", "-DB=2", "-DC=[1]", "-w"}}};
+  CHECK(compile_with(stored_in(folder / "late"), source).origin == sluice::KernelOrigin::store);
+  CHECK(fs::exists(folder / "info"));
+}
+
 TEST_CASE_METHOD(Tool, "another patch level of NVRTC, or other toolkit headers, is a miss") {
   REQUIRE(compile().status == 0);
   Dl_info loaded{};
@@ -150,11 +160,11 @@ TEST_CASE_METHOD(Tool, "a mistaken command names the mistake and changes nothing
       {{}, "name a command"},
       {{"compiel"}, "unknown command compiel"},
       {{"compile", "k.cu"}, "--arch sm_90"},
-      {{"compile", "k.cu", "--arch"}, "--arch needs a value"},
+      {{"compile", "k.cu", "--arch"}, "--arch: 1 required value missing"},
       {{"compile", "--arch", "sm_90", "--fast", "k.cu"}, "unknown option --fast"},
       {{"compile", "k.cu", "--arch", "sm_90", "-o", "./k.cu"}, "overwrite the source"},
       {{"cache", "clear", "folder"}, "only after --cache"},
-      {{"cache", "clear", "--cache", ""}, "--cache needs a value"},
+      {{"cache", "clear", "--cache", ""}, "--cache: needs a value"},
       {{"cache", "prune", "--max-size", "1,5G"}, "not a size"}};
   for (const auto& [words, message] : mistakes) {
     const Outcome outcome = run(words);
