@@ -1,9 +1,9 @@
 #include "options.hpp"
 
-#include <cstdlib>
 #include <string>
 #include <vector>
 
+#include <CLI/CLI.hpp>
 #include <fmt/core.h>
 
 namespace matched_filter {
@@ -15,7 +15,8 @@ Finds where each template best matches each signal. With no files, it hides chir
 
   --rate HZ             Samples a second, of all the files.
   --templates T.npy...  Arrays of shape (2, N): two polarisations, with the merger at the middle sample.
-  --signals S.npy...    Arrays of shape (N,), at least 4 s long. All files hold float32 or float64.
+  --signals S.npy...    Arrays of shape (N,), (1, N) or (N, 1), at least 4 s long. All files hold integers
+                        or floating-point numbers.
   --csv                 Print signal,template,sample,snr instead of a table.
   --plot FILE.svg       Also draw the signal-to-noise ratio over time.
   --graph FILE.dot      Also write the pipeline's graph, for Graphviz.
@@ -28,19 +29,22 @@ The exit status is 1 if any file could not be used, and 2 for a mistake in the o
 
 namespace {
 
-using Values = std::vector<std::string>;
-
-const std::string& only(std::string_view flag, const Values& values, bool repeated) {
-  if (repeated) throw UsageError{fmt::format("{} is given twice", flag)};
-  if (values.size() != 1) throw UsageError{fmt::format("{} takes one value", flag)};
-  return values.front();
+// CLI11 would take the next option for a value that was left out.
+std::string is_value(const std::string& word) {
+  return word.starts_with("--") || word == "-h" ? "needs a value" : "";
 }
 
-double parse_rate(const std::string& text) {
-  char* end = nullptr;
-  const double rate = std::strtod(text.c_str(), &end);
-  if (text.empty() || *end != '\0')
-    throw UsageError{fmt::format("--rate takes a number of hertz, not '{}'", text)};
+// So that a forgotten name cannot cost a data file.
+std::string is_output(const std::string& name) {
+  const bool fit = !name.empty() && std::filesystem::path{name}.extension() != ".npy";
+  return fit ? is_value(name) : fmt::format("takes the name of a file to write, not '{}'", name);
+}
+
+std::string is_svg(const std::string& name) {
+  return std::filesystem::path{name}.extension() == ".svg" ? "" : "takes a file name that ends in .svg";
+}
+
+double checked_rate(double rate) {
   try {
     static_cast<void>(segment_length(rate));
   } catch (const std::invalid_argument& error) {
@@ -49,46 +53,36 @@ double parse_rate(const std::string& text) {
   return rate;
 }
 
-void apply(Options& options, std::string_view flag, const Values& values) {
-  if (flag == "--rate") {
-    options.rate = parse_rate(only(flag, values, options.rate.has_value()));
-  } else if (flag == "--plot") {
-    options.plot = only(flag, values, options.plot.has_value());
-    // So that a forgotten name cannot cost a data file.
-    if (options.plot->extension() != ".svg") throw UsageError{"--plot takes a file name that ends in .svg"};
-  } else if (flag == "--trace" || flag == "--graph") {
-    auto& path = flag == "--trace" ? options.trace : options.graph;
-    path = only(flag, values, path.has_value());
-    if (path->empty() || path->extension() == ".npy") {
-      throw UsageError{fmt::format("{} takes the name of a file to write, not '{}'", flag, path->string())};
-    }
-  } else if (flag == "--templates" || flag == "--signals") {
-    if (values.empty()) throw UsageError{fmt::format("{} takes at least one file", flag)};
-    Paths& paths = flag == "--signals" ? options.signals : options.templates;
-    paths.insert(paths.end(), values.begin(), values.end());
-  } else if (flag == "--csv" || flag == "--profile" || flag == "--help" || flag == "-h") {
-    if (!values.empty())
-      throw UsageError{fmt::format("{} takes no value, but got '{}'", flag, values.front())};
-    options.csv |= flag == "--csv";
-    options.profile |= flag == "--profile";
-    options.help |= flag == "--help" || flag == "-h";
-  } else {
-    throw UsageError{fmt::format("'{}' is not an option", flag)};
-  }
-}
-
 }  // namespace
 
 Options parse_options(std::span<const char* const> arguments) {
-  const auto is_flag = [](std::string_view word) { return word.starts_with("--") || word == "-h"; };
   Options options;
-  for (auto next = arguments.begin(); next != arguments.end();) {
-    const std::string_view word = *next++;
-    const std::size_t equals = word.find('=');
-    Values values;
-    if (equals != std::string_view::npos) values.emplace_back(word.substr(equals + 1));
-    while (next != arguments.end() && !is_flag(*next)) values.emplace_back(*next++);
-    apply(options, word.substr(0, equals), values);
+  CLI::App app;
+  app.set_help_flag();
+  const auto add_inputs = [&](const char* name, Paths& paths) {
+    const auto take = [&paths](const std::vector<std::string>& names) {
+      paths.assign(names.begin(), names.end());
+    };
+    app.add_option_function<std::vector<std::string>>(name, take)->type_name("file")->check(is_value);
+  };
+  const auto add_output = [&](const char* name, std::optional<std::filesystem::path>& path, auto check) {
+    app.add_option_function<std::string>(name, [&path](const std::string& file) { path = file; })
+        ->type_name("file")
+        ->check(check);
+  };
+  app.add_option_function<double>("--rate", [&](double rate) { options.rate = checked_rate(rate); });
+  add_inputs("--templates", options.templates);
+  add_inputs("--signals", options.signals);
+  add_output("--plot", options.plot, is_svg);
+  add_output("--graph", options.graph, is_output);
+  add_output("--trace", options.trace, is_output);
+  app.add_flag("--csv", options.csv)->disable_flag_override();
+  app.add_flag("--profile", options.profile)->disable_flag_override();
+  app.add_flag("-h,--help", options.help)->disable_flag_override();
+  try {
+    app.parse(std::vector<std::string>{arguments.rbegin(), arguments.rend()});
+  } catch (const CLI::ParseError& error) {
+    throw UsageError{error.what()};
   }
   if (options.help || (!options.rate && options.templates.empty() && options.signals.empty())) return options;
   if (!options.rate) throw UsageError{"--rate is missing"};

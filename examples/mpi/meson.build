@@ -10,7 +10,8 @@ endif
 
 matched_filter_mpi = executable(
   'matched_filter_mpi',
-  files('main.cpp', 'dispatcher.cpp', 'link.cpp', 'worker.cpp', '../matched_filter/options.cpp'),
+  files('main.cpp', 'dispatcher.cpp', 'link.cpp', 'worker.cpp'),
+  link_with: matched_filter_options,
   cpp_args: ['-DOMPI_SKIP_MPICXX', '-DMPICH_SKIP_MPICXX'],
   dependencies: [matched_filter_dep, mpi_dep],
 )

@@ -29,7 +29,8 @@ Template load_template(const std::filesystem::path& path) {
 
 Signal load_signal(const std::filesystem::path& path) {
   Array array = read_npy(path);
-  if (array.shape.size() != 1) refuse_shape(array, "a signal's must be (N,)");
+  const bool one_line = array.shape.size() == 2 && (array.shape[0] == 1 || array.shape[1] == 1);
+  if (array.shape.size() != 1 && !one_line) refuse_shape(array, "a signal's must be (N,), (1, N) or (N, 1)");
   return std::move(array.values);
 }
 

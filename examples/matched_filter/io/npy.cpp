@@ -5,6 +5,7 @@
 #include <bit>
 #include <cerrno>
 #include <charconv>
+#include <cstdint>
 #include <cstring>
 #include <fstream>
 #include <optional>
@@ -12,8 +13,10 @@
 #include <string>
 #include <string_view>
 #include <system_error>
+#include <type_traits>
 #include <utility>
 
+#include <cuda_fp16.h>
 #include <fmt/core.h>
 
 namespace matched_filter {
@@ -82,7 +85,7 @@ class Header {
  private:
   void value(std::string_view key) {
     if (key == "descr") {
-      if (next_is("[")) refuse("it holds records, not float32 or float64 values");
+      if (next_is("[")) refuse("it holds records, not plain numbers");
       type = string();
     } else if (key == "fortran_order") {
       fortran_order = accept("True");
@@ -138,23 +141,40 @@ class Header {
   std::string_view rest_;
 };
 
-/// The bytes of each value.
-std::size_t width_of(std::string_view type) {
-  const std::string_view code = type.substr(std::min(type.find_first_not_of("<>=|"), type.size()));
-  if (type.size() <= 3 && (code == "f4" || code == "f8"))
-    return code == "f4" ? sizeof(float) : sizeof(double);
-  const char* const kind = code.starts_with('c')                            ? "complex numbers"
-                           : code.starts_with('i') || code.starts_with('u') ? "integers"
-                                                                            : "values";
-  refuse(fmt::format("it holds {} of type '{}', not float32 or float64", kind, type.substr(0, 16)));
-}
-
 template <class T>
 double decode(const char* bytes, bool swap) {
   std::array<char, sizeof(T)> ordered{};
   std::memcpy(ordered.data(), bytes, sizeof(T));
   if (swap) std::ranges::reverse(ordered);
-  return std::bit_cast<T>(ordered);
+  if constexpr (std::is_same_v<T, __half_raw>) {
+    return __half2float(std::bit_cast<T>(ordered));
+  } else {
+    return static_cast<double>(std::bit_cast<T>(ordered));
+  }
+}
+
+struct ValueType {
+  std::string_view code;
+  std::size_t width;
+  double (*decode)(const char* bytes, bool swap);
+};
+
+template <class T>
+constexpr ValueType stored_as(std::string_view code) {
+  return {code, sizeof(T), decode<T>};
+}
+
+ValueType value_type(std::string_view type) {
+  constexpr std::array known{
+      stored_as<__half_raw>("f2"),    stored_as<float>("f4"),        stored_as<double>("f8"),
+      stored_as<std::int8_t>("i1"),   stored_as<std::int16_t>("i2"), stored_as<std::int32_t>("i4"),
+      stored_as<std::int64_t>("i8"),  stored_as<std::uint8_t>("u1"), stored_as<std::uint16_t>("u2"),
+      stored_as<std::uint32_t>("u4"), stored_as<std::uint64_t>("u8")};
+  const std::string_view code = type.substr(type.find_first_of("<>=|") == 0 ? 1 : 0);
+  const auto* const found = std::ranges::find(known, code, &ValueType::code);
+  if (found != known.end()) return *found;
+  refuse(fmt::format("it holds {} of type '{}', not integers, float16, float32 or float64",
+                     code.starts_with('c') ? "complex numbers" : "values", type.substr(0, 16)));
 }
 
 /// Where element `index` of C order is stored in Fortran order.
@@ -172,7 +192,8 @@ std::size_t fortran_index(std::size_t index, const std::vector<std::size_t>& sha
 Array read_npy(std::istream& in) {
   const std::string text = read_header_text(in);
   const Header header{text};
-  const std::size_t width = width_of(*header.type);
+  const ValueType type = value_type(*header.type);
+  const std::size_t width = type.width;
   std::size_t size = width;
   for (const std::size_t length : *header.shape) {
     if (__builtin_mul_overflow(size, length, &size)) refuse("its shape is too large for any file");
@@ -183,7 +204,7 @@ Array read_npy(std::istream& in) {
   Array array{*header.shape, std::vector<double>(size / width)};
   for (std::size_t i = 0; i < array.values.size(); ++i) {
     const char* const value = &bytes[width * (*header.fortran_order ? fortran_index(i, array.shape) : i)];
-    array.values[i] = width == sizeof(float) ? decode<float>(value, swap) : decode<double>(value, swap);
+    array.values[i] = type.decode(value, swap);
   }
   return array;
 }

@@ -35,6 +35,13 @@ std::size_t segment_length(double rate) {
   return static_cast<std::size_t>(std::llround(4 * rate));
 }
 
+std::size_t segment_length(double rate, std::size_t length) {
+  // The weights are the inverse of the estimate. With under four segments to average, it is near zero at some
+  // frequencies by chance, and pure noise then scores like a strong signal.
+  const std::size_t usual = segment_length(rate);
+  return length >= usual + (3 * (usual / 2)) ? usual : length / 8 * 2;
+}
+
 void check_signal(const Signal& signal, std::size_t length) {
   check_samples(signal, 1, length);
   if (std::ranges::adjacent_find(signal, std::not_equal_to{}) == signal.end()) {
@@ -48,6 +55,11 @@ void check_template(const Template& waveform, std::size_t length, double rate) {
     throw std::invalid_argument{
         fmt::format("too short: it has {} samples, but measuring the noise takes 4 s, which at {} Hz is {}",
                     length, rate, segment_length(rate))};
+  }
+  if (constexpr std::size_t least_segment = 8; segment_length(rate, length) < least_segment) {
+    throw std::invalid_argument{
+        fmt::format("too short: it has {} samples, but measuring the noise takes 10 s or {} samples", length,
+                    4 * least_segment)};
   }
   // The taper removes the first and the last sample.
   if (std::all_of(waveform.begin() + 1, waveform.end() - 1, [](auto value) { return value == 0.0; })) {

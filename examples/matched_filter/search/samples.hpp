@@ -27,6 +27,10 @@ struct Match {
 /// std::invalid_argument unless `rate`, in hertz, is from 2 to 1e12.
 [[nodiscard]] std::size_t segment_length(double rate);
 
+/// The same for signals of `length` samples. Under 10 s it is a quarter of the signal, to have enough
+/// segments.
+[[nodiscard]] std::size_t segment_length(double rate, std::size_t length);
+
 /// These throw std::invalid_argument, saying why the samples cannot be searched. A template sets the `length`
 /// that everything else must have.
 void check_signal(const Signal& signal, std::size_t length);

@@ -25,7 +25,7 @@ Search make_search(sluice::Runtime& runtime, sluice::FftPlanPool& plans, sluice:
   sluice::Graph graph;
   graph.input<Signal>("signal");
   graph.add<Upload>("upload", length);
-  graph.add<Noise>("noise", runtime, plans, segment_length(options.rate));
+  graph.add<Noise>("noise", runtime, plans, segment_length(options.rate, length));
   graph.add<Spectrum>("spectrum", plans, bank.taper);
   graph.add<Correlate>("correlate", plans, cache, bank);
   graph.add<Normalise>("normalise", bank);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -36,8 +37,13 @@ inline std::string npy_bytes(const std::string& shape, const std::vector<double>
     if (form.type.starts_with('>') != (std::endian::native == std::endian::big)) std::ranges::reverse(raw);
     bytes.append(raw.data(), raw.size());
   };
-  for (const double value : values)
-    form.type.ends_with('4') ? append(static_cast<float>(value)) : append(value);
+  for (const double value : values) {
+    if (form.type.ends_with("i2")) {
+      append(static_cast<std::int16_t>(value));
+    } else {
+      form.type.ends_with('4') ? append(static_cast<float>(value)) : append(value);
+    }
+  }
   return bytes;
 }
 

@@ -1,6 +1,7 @@
 #include "io/npy.hpp"
 
 #include <functional>
+#include <limits>
 #include <numeric>
 #include <random>
 #include <sstream>
@@ -34,6 +35,25 @@ TEST_CASE("Every form that NumPy saves gives the same values", "[npy]") {
   CHECK(array.values == by_row);
 }
 
+TEST_CASE("Integers of every width and half precision are read", "[npy]") {
+  using namespace std::string_literals;
+  const auto value_of = [](const std::string& type, const std::string& data) {
+    return parse(npy_start("{'descr': '" + type + "', 'fortran_order': False, 'shape': (1,)}") + data)
+        .values.at(0);
+  };
+  CHECK(value_of("|i1", "\xFE") == -2);
+  CHECK(value_of("|u1", "\xFE") == 254);
+  CHECK(value_of("<i2", "\x00\x80"s) == -32768);
+  CHECK(value_of(">u2", "\x80\x01") == 32769);
+  CHECK(value_of(">i4", "\xFF\xFF\xFF\xFD") == -3);
+  CHECK(value_of("<u4", "\xFF\xFF\xFF\xFF") == 4294967295.0);
+  CHECK(value_of("<i8", std::string(8, '\xFF')) == -1);
+  CHECK(value_of(">u8", "\x80" + std::string(7, '\0')) == 0x1p63);
+  CHECK(value_of("<f2", "\x00\xBE"s) == -1.5);
+  CHECK(value_of(">f2", "\x00\x01"s) == 0x1p-24);
+  CHECK(value_of(">f2", "\x7C\x00"s) == std::numeric_limits<double>::infinity());
+}
+
 TEST_CASE("Arrays of any rank are read, however their header is spelt", "[npy]") {
   CHECK(parse(npy_bytes("()", {7})).values == Values{7});
   CHECK(parse(npy_bytes("(0,)", {})).shape == Shape{0});
@@ -45,15 +65,15 @@ TEST_CASE("Arrays of any rank are read, however their header is spelt", "[npy]")
             .values == Values{1.5});
 }
 
-TEST_CASE("What is not an array of floats is refused with the cause", "[npy]") {
+TEST_CASE("What is not an array of real numbers is refused with the cause", "[npy]") {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"", "empty"},
       {"time,strain\n", "not a NumPy"},
       {"PK\x03\x04 zip", ".npz"},
       {npy_bytes("(1,)", {1}, {.version = 4}), "version 4.0"},
-      {npy_bytes("(1,)", {1}, {"<i8"}), "integers of type '<i8'"},
+      {npy_bytes("(1,)", {1}, {"|b1"}), "values of type '|b1'"},
       {npy_bytes("(1,)", {1, 2}, {"<c16"}), "complex numbers"},
-      {npy_bytes("(1,)", {1}, {"<f2"}), "'<f2'"},
+      {npy_bytes("(1,)", {1, 2}, {"<f16"}), "'<f16'"},
       {npy_bytes("(1,)", {1}, {"|O"}), "'|O'"},
       {npy_start("{'descr': [('a', '<f8')], 'fortran_order': False, 'shape': (1,)}"), "records"},
       {npy_start("{'descr': '<f8', 'shape': (1,)}"), "lacks"},
@@ -97,7 +117,7 @@ TEST_CASE("A mutated file is read consistently or refused", "[npy][stress]") {
     ++read;
     const std::size_t count =
         std::accumulate(array.shape.begin(), array.shape.end(), std::size_t{1}, std::multiplies{});
-    if (count != array.values.size() || count * sizeof(float) > bytes.size()) FAIL("round " << round);
+    if (count != array.values.size() || count > bytes.size()) FAIL("round " << round);
   }
   CHECK(read > 100);
 }

@@ -122,7 +122,7 @@ TEST_CASE_METHOD(Program, "Each bad signal is named with its cause, and the othe
   save("zero.npy", npy_bytes("(100,)", std::vector<double>(100)));
   save("flat.npy", npy_bytes("(100,)", std::vector<double>(100, 3)));
   save("late.npy", npy_bytes("(100,)", late));
-  save("int.npy", npy_bytes("(100,)", noise(100), {"<i8"}));
+  save("complex.npy", npy_bytes("(100,)", noise(200), {"<c16"}));
   save("folder/last.npy", npy_bytes("(100,)", noise(100), {">f8"}));
   const std::vector<std::pair<std::string, std::string>> bad{
       {"none.npy", "cannot open it: No such file"},
@@ -133,7 +133,7 @@ TEST_CASE_METHOD(Program, "Each bad signal is named with its cause, and the othe
       {"zero.npy", "it is constant"},
       {"flat.npy", "it is constant"},
       {"late.npy", "it has no noise"},
-      {"int.npy", "it holds integers"},
+      {"complex.npy", "it holds complex numbers"},
       {"t.npy", "its shape is (2, 100)"}};
   Words signals{"s.npy"};
   for (const auto& test : bad) signals.push_back(test.first);
@@ -146,6 +146,45 @@ TEST_CASE_METHOD(Program, "Each bad signal is named with its cause, and the othe
   CHECK(rows[0] == "signal,template,sample,snr");
   CHECK(rows[1].starts_with("s,t,"));
   CHECK(rows[2] == "last" + rows[1].substr(1));
+}
+
+TEST_CASE_METHOD(Program, "An instrument's counts give the same row as a row, a column or floats",
+                 "[program]") {
+  std::vector<double> counts = noise(100);
+  for (double& count : counts) count = std::round(1000 * count);
+  save("s.npy", npy_bytes("(100,)", counts));
+  save("row/s.npy", npy_bytes("(1, 100)", counts, {"<i2"}));
+  save("column/s.npy", npy_bytes("(100, 1)", counts, {">i2", true}));
+  REQUIRE(search({"s.npy", "row/s.npy", "column/s.npy"}) == 0);
+  const Words rows = split(out, '\n');
+  REQUIRE(rows.size() == 4);
+  CHECK(rows[2] == rows[1]);
+  CHECK(rows[3] == rows[1]);
+}
+
+TEST_CASE_METHOD(Program, "In a signal of 4 s, noise scores low and a waveform is found", "[program]") {
+  constexpr std::size_t length = 4096;
+  std::vector<double> waveform(2 * length);
+  for (std::size_t i = 0; i < 256; ++i) {
+    const double phase = (0.3 + 0.004 * static_cast<double>(i)) * static_cast<double>(i);
+    waveform[length / 2 - 256 + i] = std::cos(phase);
+    waveform[length + length / 2 - 256 + i] = std::sin(phase);
+  }
+  std::vector<double> signal = noise(length);
+  save("t.npy", npy_bytes("(2, 4096)", waveform));
+  save("quiet.npy", npy_bytes("(4096,)", signal));
+  // Its ratio is its norm, the root of 128.
+  for (std::size_t i = 0; i < length; ++i) signal[i] += waveform[i];
+  save("loud.npy", npy_bytes("(4096,)", signal));
+  REQUIRE(run(split("--csv --rate 1024 --templates t.npy --signals quiet.npy loud.npy", ' ')) == 0);
+  const Words rows = split(out, '\n');
+  CHECK(std::stod(split(rows.at(1), ',').at(3)) < 5.5);
+  CHECK(split(rows.at(2), ',').at(2) == "2048");
+  CHECK(std::abs(std::stod(split(rows.at(2), ',').at(3)) - std::sqrt(128)) < 3);
+
+  save("t.npy", npy_bytes("(2, 12)", noise(24)));
+  CHECK(run(split("--rate 2 --templates t.npy --signals s.npy", ' ')) == 1);
+  CHECK_THAT(err, ContainsSubstring("takes 10 s or 32 samples"));
 }
 
 TEST_CASE_METHOD(Program, "A bad template stops the run with its file and cause", "[program]") {
@@ -174,11 +213,12 @@ TEST_CASE_METHOD(Program, "A mistake in the options is named, with status 2", "[
   const std::vector<std::pair<std::string, std::string>> mistakes{
       {"--templates t.npy --signals s.npy", "--rate is missing"},
       {"--rate 8 --signals s.npy", "--templates is missing"},
-      {"--rate 8 --templates t.npy --signals", "at least one file"},
-      {"--rate 8 --rate 9", "twice"},
-      {"--csv s.npy", "takes no value"},
+      {"--rate 8 --templates t.npy --signals", "--signals: 1 required file missing"},
+      {"--trace --csv", "--trace: needs a value"},
+      {"--rate 8 --rate 9", "--rate: At Most 1"},
+      {"--csv s.npy", "not expected: s.npy"},
       {"--plot s.npy", ".svg"},
-      {"--fast", "'--fast' is not an option"}};
+      {"--fast", "not expected: --fast"}};
   for (const auto& [line, message] : mistakes) {
     CHECK(run(split(line, ' ')) == 2);
     CHECK_THAT(err, ContainsSubstring(message));

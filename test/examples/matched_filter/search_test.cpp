@@ -16,7 +16,6 @@ namespace matched_filter {
 namespace {
 
 constexpr double rate = 8;
-constexpr std::size_t segment = 32;
 constexpr double turn = 2 * std::numbers::pi;
 
 Template dft(const Template& values, double sign = -1) {
@@ -28,7 +27,7 @@ Template dft(const Template& values, double sign = -1) {
   return sums;
 }
 
-std::vector<double> welch(const Signal& signal) {
+std::vector<double> welch(const Signal& signal, std::size_t segment) {
   std::vector<double> noise(segment / 2 + 1);
   double window_power = 0;  // Of all segments together, so it also averages them.
   for (std::size_t start = 0; start + segment <= signal.size(); start += segment / 2) {
@@ -59,7 +58,8 @@ Template tapered_spectrum(Template values) {
 // The textbook's steps, with none of the device code's shortcuts.
 std::vector<double> direct_snr(const Signal& signal, const Template& waveform) {
   const std::size_t length = signal.size();
-  const std::vector<double> noise = welch(signal);
+  const std::size_t segment = length / rate >= 10 ? 32 : length / 8 * 2;
+  const std::vector<double> noise = welch(signal, segment);
   Template product = tapered_spectrum({signal.begin(), signal.end()});
   const Template shape = tapered_spectrum(waveform);
   double variance = 0;
@@ -80,7 +80,7 @@ std::vector<double> direct_snr(const Signal& signal, const Template& waveform) {
 
 TEST_CASE("The search equals a direct computation at every sample, whatever the length, scale or device",
           "[search]") {
-  const std::size_t length = GENERATE(segment, 90, 101);
+  const std::size_t length = GENERATE(32, 79, 80, 101);
   CAPTURE(length);
   std::mt19937_64 random{length};
   std::normal_distribution<double> normal;
