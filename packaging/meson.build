@@ -102,3 +102,4 @@ foreach file : ['sluiceConfig.cmake', 'sluiceConfigVersion.cmake']
     install_dir: get_option('libdir') / 'cmake/sluice',
   )
 endforeach
+install_data('sluiceRuntimeCheck.cmake', install_dir: get_option('libdir') / 'cmake/sluice')
