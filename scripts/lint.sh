@@ -13,6 +13,7 @@ tidy() {
   local output
   case $1 in
     *sluice-sim/src/*) extra+=("-I$root/subprojects/sluice-sim/"{src,src/ptx,include}) ;;
+    */lib/jit/*) extra+=('-DSLUICE_CUDA_INCLUDE_DIR=""') ;;
     *.cu | *.cuh)
       extra+=(-Wno-ignored-attributes) # Clang does not know __managed__.
       extra+=(-xcuda --cuda-host-only -nocudalib "--cuda-path=${cuda_root:?}" -Wno-unknown-cuda-version)

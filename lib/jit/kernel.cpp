@@ -41,7 +41,6 @@ void check_arguments(const Function& function, std::size_t values, std::span<con
 }
 
 const Function& on_device(Module& module, const Function& function, int device) {
-  if (function.device == device) return function;
   if (const Function* known = module.find(function.name, device)) return *known;
   if (jit::architecture_of(device) != function.architecture) {
     raise(ErrorKind::wrong_device,
@@ -117,7 +116,8 @@ void Kernel::launch_packed(Context& ctx, const LaunchShape& shape, std::span<con
                            std::span<const std::size_t> sizes, const LaunchAttributes& attributes) const {
   Module& module = module_of(module_);
   check_arguments(*function_, values.size(), sizes);
-  const Function& function = on_device(module, *function_, ctx.device());
+  const int device = ctx.device();
+  const Function& function = function_->device == device ? *function_ : on_device(module, *function_, device);
   if (shape.shared_bytes > function.shared_limit) allow_shared_bytes(function, shape.shared_bytes);
   if (attributes.cluster) allow_cluster(function, shape.grid, *attributes.cluster);
   cudaStream_t stream = ctx.stream();

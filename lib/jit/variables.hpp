@@ -15,7 +15,7 @@ struct Variable {
 };
 
 /// The variables in a cubin or in PTX, less those of the compiler and of the toolkit's headers. They are read
-/// from the image because a cache entry does not list them. A malformed image has none.
+/// from the image because a cache entry does not list them. Any bytes are safe to pass.
 std::vector<Variable> variables_in(std::string_view image);
 
 /// The driver's name for the one variable called `name`. Throws Error, naming `source`, if there is not one.
