@@ -143,8 +143,9 @@ cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* 
 }
 
 cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode) {
-  return call({__func__, Needs::runtime}, [&](Simulator&) {
+  return call({__func__, Needs::runtime}, [&](Simulator& sim) {
     require(output(mode) <= cudaStreamCaptureModeRelaxed);
+    sim.activate(sim.current_device());
     std::swap(*mode, this_thread().capture_mode);
   });
 }
