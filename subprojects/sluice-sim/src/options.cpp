@@ -109,52 +109,53 @@ std::vector<DeviceOptions> make_devices(const DeviceValues& values) {
   return devices;
 }
 
-/// The options so far. The devices are made last, from several of them.
-struct Parsed : Options {
-  DeviceValues described;
-};
-
 struct Rule {
   OptionInfo info;
-  void (*apply)(Parsed& options, const Value& value);
+  void (*apply)(Options& options, DeviceValues& devices, const Value& value);
 };
 
 template <bool Settings::* flag>
-void turn_on(Parsed& options, const Value& /*value*/) {
+void turn_on(Options& options, DeviceValues& /*devices*/, const Value& /*value*/) {
   options.settings.*flag = true;
 }
 
 constexpr auto rules = std::to_array<Rule>({
     {{"--schedule", "NAME", "eager, lazy (the default: as late as CUDA allows) or random"},
-     [](Parsed& options, const Value& value) { options.schedule = parse_schedule(value); }},
+     [](Options& options, DeviceValues&, const Value& value) { options.schedule = parse_schedule(value); }},
     {{"--seed", "N", "repeats the choices of a random schedule"},
-     [](Parsed& options, const Value& value) { options.seed = value.number(0, no_limit); }},
+     [](Options& options, DeviceValues&, const Value& value) { options.seed = value.number(0, no_limit); }},
     {{"--grace", "N", "microseconds from a wait or query to the start of late work (1000)"},
-     [](Parsed& options, const Value& value) {
+     [](Options& options, DeviceValues&, const Value& value) {
        options.grace = std::chrono::microseconds{value.number(0, 60'000'000)};
      }},
     {{"--timeout", "N", "seconds without progress that make a finding (60)"},
-     [](Parsed& options, const Value& value) {
+     [](Options& options, DeviceValues&, const Value& value) {
        options.timeout = std::chrono::seconds{value.number(1, 1'000'000)};
      }},
     {{"--stats", nullptr, "prints the calls by name, the contexts, and what was left alive"},
-     [](Parsed& options, const Value&) { options.stats = true; }},
+     [](Options& options, DeviceValues&, const Value&) { options.stats = true; }},
     {{"--devices", "N", "the number of devices, 0 to 16 (1)"},
-     [](Parsed& options, const Value& value) { options.described.count = value.number(0, max_devices); }},
+     [](Options&, DeviceValues& devices, const Value& value) {
+       devices.count = value.number(0, max_devices);
+     }},
     {{"--arch", "A,...", "the architecture of all devices, or of each (90)"},
-     [](Parsed& options, const Value& value) { options.described.archs = value.parts(','); }},
+     [](Options&, DeviceValues& devices, const Value& value) { devices.archs = value.parts(','); }},
     {{"--memory", "M,...", "the memory of all devices, or of each, with K, M or G (8G)"},
-     [](Parsed& options, const Value& value) { options.described.memory = value.parts(','); }},
+     [](Options&, DeviceValues& devices, const Value& value) { devices.memory = value.parts(','); }},
     {{"--peers", "P", "which devices reach each other: all (the default), none, or pairs such as 0-1,1-2"},
-     [](Parsed& options, const Value& value) { options.described.peers = value; }},
+     [](Options&, DeviceValues& devices, const Value& value) { devices.peers = value; }},
     {{"--driver", "V", "the driver's version, such as 12080; 0 for no driver"},
-     [](Parsed& options, const Value& value) {
+     [](Options& options, DeviceValues&, const Value& value) {
        options.settings.driver_version = static_cast<int>(value.number(0, 99999));
      }},
     {{"--fail", "CALL:N=E", "fails the Nth call of that name with error number E; N or CALL alone will do"},
-     [](Parsed& options, const Value& value) { options.faults.push_back(parse_fault(value, false)); }},
+     [](Options& options, DeviceValues&, const Value& value) {
+       options.faults.push_back(parse_fault(value, false));
+     }},
     {{"--fault", "CALL:N=E", "the same, and the error is sticky"},
-     [](Parsed& options, const Value& value) { options.faults.push_back(parse_fault(value, true)); }},
+     [](Options& options, DeviceValues&, const Value& value) {
+       options.faults.push_back(parse_fault(value, true));
+     }},
     {{"--reuse", nullptr, "hands out freed addresses and handles again at once"}, turn_on<&Settings::reuse>},
     {{"--hidden-sync", nullptr, "makes every call that may wait for the device do so"},
      turn_on<&Settings::hidden_synchronization>},
@@ -162,7 +163,9 @@ constexpr auto rules = std::to_array<Rule>({
       "makes a free or a first launch wait for the device, and hold up other threads"},
      turn_on<&Settings::driver_lock>},
     {{"--queues", "N", "makes each device's streams share N hardware queues, up to 32"},
-     [](Parsed& options, const Value& value) { options.settings.hardware_queues = value.number(0, 32); }},
+     [](Options& options, DeviceValues&, const Value& value) {
+       options.settings.hardware_queues = value.number(0, 32);
+     }},
     {{"--fft-default-stream", nullptr, "makes planning an FFT use the default stream"},
      turn_on<&Settings::planning_uses_default_stream>},
     {{"--strict-free", nullptr, "makes it a finding to rely on a free waiting for queued work"},
@@ -193,7 +196,8 @@ std::vector<OptionInfo> known_options() {
 }
 
 Options parse_options(std::string_view text) {
-  Parsed options;
+  Options options;
+  DeviceValues devices;
   options.settings.driver_version = CUDART_VERSION;
   const std::vector<std::string> words = split(text, ' ');
   for (std::size_t next = 0; next < words.size();) {
@@ -203,10 +207,10 @@ Options parse_options(std::string_view text) {
     const auto* rule = std::ranges::find_if(rules, [&](const Rule& each) { return name == each.info.name; });
     if (rule == rules.end()) throw std::invalid_argument{"there is no option " + name};
     const bool value_follows = word == name && rule->info.value != nullptr && next < words.size();
-    rule->apply(options,
+    rule->apply(options, devices,
                 {name, value_follows ? words[next++] : word.substr(std::min(word.size(), name.size() + 1))});
   }
-  options.devices = make_devices(options.described);
+  options.devices = make_devices(devices);
   return options;
 }
 

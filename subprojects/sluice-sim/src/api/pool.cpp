@@ -55,8 +55,9 @@ void set_counter(Simulator& sim, Pool& pool, cudaMemPoolAttr attribute, const vo
 cudaMemPoolAttr pool_attribute(cudaGraphMemAttributeType attribute) {
   constexpr std::array attributes{cudaMemPoolAttrUsedMemCurrent, cudaMemPoolAttrUsedMemHigh,
                                   cudaMemPoolAttrReservedMemCurrent, cudaMemPoolAttrReservedMemHigh};
-  require(attribute < attributes.size());
-  return attributes.at(attribute);
+  const auto index = static_cast<std::size_t>(attribute);
+  require(index < attributes.size());
+  return attributes.at(index);
 }
 
 bool is_reuse_policy(cudaMemPoolAttr attribute) {
