@@ -80,37 +80,40 @@ inline std::string dlpack_name(DLDataType type) {
   return kind + std::to_string(type.bits) + (type.lanes == 1 ? "" : "x" + std::to_string(type.lanes));
 }
 
-/// A tensor of `data`, with the `Keeper` that keeps that memory for it.
+/// A tensor, with the `Keeper` that keeps its memory. It is deleted through the tensor's own deleter.
 template <class Keeper>
 class ExportedTensor {
  public:
   template <AnyData X>
   static DlpackTensor make(Keeper&& keeper, const X& data, DlpackAccess access) {
-    const View view = view_of(data);
-    const int device = view.storage.device();
-    const DLDevice where = X::space == Space::host ? DLDevice{kDLCUDAHost, 0} : DLDevice{kDLCUDA, device};
-    void* const first = view.data();
-    auto* const self = new ExportedTensor{std::move(keeper)};
-    for (std::size_t axis = 0; axis < view.layout.rank; ++axis) {
-      self->shape_[axis] = static_cast<std::int64_t>(view.layout.extents[axis]);
-      self->strides_[axis] = static_cast<std::int64_t>(view.layout.strides[axis]);
-    }
-    self->tensor_ = {.version = {DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION},
-                     .manager_ctx = self,
-                     .deleter = destroy,
-                     .flags = access == DlpackAccess::read_only ? DLPACK_FLAG_BITMASK_READ_ONLY : 0,
-                     .dl_tensor = {.data = first,
-                                   .device = where,
-                                   .ndim = static_cast<std::int32_t>(view.layout.rank),
-                                   .dtype = dlpack_type<typename X::value_type>(),
-                                   .shape = self->shape_.data(),
-                                   .strides = self->strides_.data(),
-                                   .byte_offset = 0}};
+    auto* const self =
+        new ExportedTensor{std::move(keeper), view_of(data), dlpack_type<typename X::value_type>(), access};
     return DlpackTensor{&self->tensor_};
   }
 
  private:
-  explicit ExportedTensor(Keeper&& keeper) : keeper_{std::move(keeper)} {}
+  ExportedTensor(Keeper&& keeper, const View& view, DLDataType type, DlpackAccess access)
+      : keeper_{std::move(keeper)},
+        tensor_{.version = {DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION},
+                .manager_ctx = this,
+                .deleter = destroy,
+                .flags = access == DlpackAccess::read_only ? DLPACK_FLAG_BITMASK_READ_ONLY : 0,
+                .dl_tensor = {.data = view.data(),
+                              .device = device_of(view.storage),
+                              .ndim = static_cast<std::int32_t>(view.layout.rank),
+                              .dtype = type,
+                              .shape = shape_.data(),
+                              .strides = strides_.data(),
+                              .byte_offset = 0}} {
+    for (std::size_t axis = 0; axis < view.layout.rank; ++axis) {
+      shape_[axis] = static_cast<std::int64_t>(view.layout.extents[axis]);
+      strides_[axis] = static_cast<std::int64_t>(view.layout.strides[axis]);
+    }
+  }
+
+  static DLDevice device_of(const Storage& storage) noexcept {
+    return storage.device() == Storage::host ? DLDevice{kDLCUDAHost, 0} : DLDevice{kDLCUDA, storage.device()};
+  }
 
   static void destroy(DLManagedTensorVersioned* tensor) noexcept {
     if (cuda_allowed()) delete static_cast<ExportedTensor*>(tensor->manager_ctx);
@@ -119,7 +122,7 @@ class ExportedTensor {
   Keeper keeper_;
   std::array<std::int64_t, ArrayLayout::max_rank> shape_{};
   std::array<std::int64_t, ArrayLayout::max_rank> strides_{};
-  DLManagedTensorVersioned tensor_{};
+  DLManagedTensorVersioned tensor_;
 };
 
 template <AnyData X>

@@ -63,6 +63,7 @@ class Trial {
     const std::vector<In> before = noise<In>();
     std::vector<Out> expected = noise<Out>();
     std::vector<std::int64_t> named;
+    named.reserve(axes_.size());
     for (const std::size_t axis : axes_)
       named.push_back(static_cast<std::int64_t>(axis) - (random_() % 2 == 0 ? 4 : 0));
     if constexpr (std::is_same_v<In, Out>) expected = shared ? before : expected;

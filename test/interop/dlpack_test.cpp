@@ -62,7 +62,7 @@ struct Foreign {
   void* memory = nullptr;
   std::array<std::int64_t, 2> shape{};
   std::array<std::int64_t, 2> strides{};
-  DLManagedTensorVersioned managed{};
+  DLManagedTensorVersioned managed;
   std::atomic<int> deleted{0};
 };
 
