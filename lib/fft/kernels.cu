@@ -2,6 +2,8 @@
 #include <functional>
 #include <numeric>
 
+#include <sluice/runtime/detail/transfers.hpp>
+
 #include "kernels.hpp"
 
 namespace sluice::fft {
@@ -116,6 +118,7 @@ cudaError_t load_as(FftType type) noexcept {
 }  // namespace
 
 cudaError_t load_kernels(const FftShape& shape) noexcept {
+  if (const cudaError_t error = detail::load_copy_kernel(); error != cudaSuccess) return error;
   return (shape.precision == FftPrecision::float32 ? load_as<float> : load_as<double>)(shape.type);
 }
 

@@ -2,6 +2,8 @@
 #include <cstdint>
 #include <cstring>
 
+#include <sluice/runtime/detail/transfers.hpp>
+
 #include "strided_copy.hpp"
 
 namespace sluice::detail {

@@ -32,7 +32,4 @@ void launch_copy(cudaStream_t stream, const StridedCopy& copy);
 /// Queues writing the host's `value`, which is as long as the run, to every run of the target.
 void launch_fill(cudaStream_t stream, const StridedCopy& target, const void* value);
 
-/// Loads the kernel on the current device, which a first launch might wait for other work to do.
-cudaError_t load_copy_kernel() noexcept;
-
 }  // namespace sluice::detail

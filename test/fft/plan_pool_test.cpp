@@ -237,7 +237,12 @@ TEST_CASE("After warming up, a first transform waits for no held stream to load 
   auto data = plans.runtime.enqueue([&](Context& ctx) { return ctx.zeros<float2>(real.input_size()); });
   Hold hold{plans.second.handle()};
   sluice_sim::set_hidden_synchronization();
-  plans.runtime.enqueue([&](Context& ctx) { plans.pool->inverse(ctx, real, ctx.take(data)); }).get();
+  const auto transformed = plans.runtime.enqueue([&](Context& ctx) {
+    auto& spectrum = ctx.take(data);
+    ctx.fill(spectrum, {1, 2});  // With the kernel that would stage a strided input.
+    plans.pool->inverse(ctx, real, spectrum);
+  });
+  transformed.get();
   CHECK_FALSE(hold.timed_out());
 }
 

@@ -44,7 +44,13 @@ Values<double2> Device::apply_window(const Values<double2>& signal, const Values
 }
 
 Values<long long> Device::sum_rows(const Values<long long>& table, std::size_t rows) {
-  return result_of(runtime, [&](Context& ctx) { return kernels::sum_rows(ctx, ctx.upload(table), rows); });
+  // A read-only slice, between elements that would spoil the sums.
+  return result_of(runtime, [&](Context& ctx) {
+    auto padded = ctx.allocate<long long>(table.size() + 2);
+    ctx.fill(padded, 1000);
+    ctx.upload(table, padded.slice(1, table.size()));
+    return kernels::sum_rows(ctx, padded.share().slice(1, table.size()), rows);
+  });
 }
 
 Values<std::pair<float, std::size_t>> Device::find_peaks(const Values<float>& table, std::size_t rows) {

@@ -41,6 +41,10 @@ class SLUICE_API Transfers {
   Context& ctx_;
 };
 
+/// Loads the kernel of strided copies and fills on the current device, which a first launch might wait for
+/// other work to do.
+[[nodiscard]] SLUICE_API cudaError_t load_copy_kernel() noexcept;
+
 /// Keeps a scope's device current until the end of the block. The user's code, or a scope that is open inside
 /// that one, may have moved the thread to another device.
 class SLUICE_API OnScopeDevice {
