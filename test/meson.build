@@ -13,11 +13,20 @@
 #
 #   device_tests += {'name': 'demo', 'program': demo, 'args': ['--csv']}
 #
-# Either entry may also have 'env', a dictionary, and 'depends', the targets that it needs at run time.
-# Each program runs on the GPU if there is one, and otherwise under sluice-sim once in each schedule; then
-# once more with the exact allocator. A device test with 'once': true gets only the first of these runs,
-# and its 'suite' is its name unless it gives another.
-# Catch2 cases tagged [stress] also form the suite `stress`, in a program that has 'stress': true.
+# Each program runs on the GPU if there is one. Otherwise it runs under sluice-sim, once in each schedule and once
+# with --hidden-sync. Then it runs once more with the exact allocator. Either kind of entry may also have these:
+#
+#   'script'      A file to run, in place of a 'program' that is built.
+#   'env'         A dictionary of environment variables.
+#   'depends'     The targets that it needs at run time.
+#   'suite'       The suite that it is in, instead of one with its own name.
+#   'once'        If true, it gets only the first of the runs.
+#   'stress'      If true, its Catch2 cases tagged [stress] also run in the suite `stress`.
+#   'faults'      If true, its Catch2 cases tagged [faults] get a run of their own, and are left out of the others.
+#   'plain_cuda'  If true, it does not use Sluice, so it gets one allocator and the driver's default hardware queues.
+#   'host_only'   If true, it uses no device, so it runs once and the GPU bundle leaves it out.
+#
+# The GPU bundle takes the tests and benchmarks that are in the suite `device`.
 
 test_on = get_option('test-on')
 if test_on == 'auto'
@@ -32,6 +41,11 @@ test_dep = declare_dependency(
   include_directories: '.',
   dependencies: [catch2_dep, cudart_dep, fmt_dep, threads_dep, with_simulator ? sluice_sim_dep : []],
 )
+
+# With the driver's default of 8, a stream that a test holds shut would often hold up an unrelated one.
+all_hardware_queues = {'CUDA_DEVICE_MAX_CONNECTIONS': '32'}
+# What the GPU bundle needs built.
+bundle_targets = []
 
 foreach folder, wanted : {
   'support': true,
@@ -65,7 +79,7 @@ endforeach
 programs = {}
 foreach entry : catch2_tests
   so_far = programs.get(entry['program'], {})
-  merged = {'stress': so_far.get('stress', false) or entry.get('stress', false)}
+  merged = so_far + entry
   foreach key, empty : {'sources': [], 'dependencies': [], 'depends': [], 'env': {}}
     merged += {key: so_far.get(key, empty) + entry.get(key, empty)}
   endforeach
@@ -80,47 +94,76 @@ add_test_setup('default', exclude_suites: ['stress', 'slow'], is_default: not me
 add_test_setup('all', exclude_suites: ['stress'])
 summary('Tests run on', test_on, section: 'Parts')
 
-# A run is a name, the words before the program, and its environment.
-runs = []
+# The words before the program, for each way of running it.
+launchers = {}
 if test_on == 'gpu'
-  runs += [['gpu', [], {}]]
+  first_run = 'gpu'
+  launchers += {'gpu': []}
 elif with_simulator
+  first_run = 'random'
+  simulated = [sluice_sim, '--arch', '90,90,80', '--strict-free']
   foreach schedule : ['random', 'eager', 'lazy']
-    runs += [[schedule, [sluice_sim, '--schedule', schedule, '--arch', '90,90,80', '--strict-free', '--'], {}]]
+    launchers += {schedule: simulated + ['--schedule', schedule, '--']}
   endforeach
+  launchers += {'hidden-sync': simulated + ['--schedule', 'random', '--hidden-sync', '--']}
 else
   warning('There is neither a GPU nor the simulator, so the tests that need a device are left out.')
   subdir_done()
 endif
-runs += [['exact', runs[0][1], {'SLUICE_ALLOCATOR': 'exact'}]]
 
 # The suite `quick` is the first run of these, and the target `quick` is what that needs.
-quick_tests = ['core', 'executors', 'trials', 'fft', 'jit', 'jit-lifetime']
+quick_tests = ['core', 'executors', 'trials', 'fft', 'jit', 'jit-lifetime', 'released-core']
 quick_targets = []
 
 env_program = find_program('env')
 foreach entry : device_tests
-  entry_runs = entry.get('once', false) ? [runs[0]] : runs
-  if entry.get('stress', false)
-    entry_runs += [['stress', runs[0][1], {}]]
-  endif
+  host_only = entry.get('host_only', false)
+  plain_cuda = entry.get('plain_cuda', false)
+  once = host_only or entry.get('once', false)
+  runs = once ? [first_run] : launchers.keys()
+  runs += once or plain_cuda ? [] : ['exact']
+  foreach run : ['stress', 'faults']
+    runs += entry.get(run, false) ? [run] : []
+  endforeach
+
   depends = entry.get('depends', []) + (with_simulator ? [sluice_sim, sluice_sim_preload] : [])
-  if entry['name'] in quick_tests
-    quick_targets += [entry['program']] + depends
-  endif
-  foreach run : entry_runs
-    name = '@0@-@1@'.format(entry['name'], run[0])
-    stress = run[0] == 'stress'
-    quick = entry['name'] in quick_tests and run[0] == runs[0][0] ? ['quick'] : []
+  depends += entry.get('program', [])
+  quick = entry['name'] in quick_tests
+  quick_targets += quick ? depends : []
+  bundle_targets += host_only ? [] : depends
+  command = [entry.get('program', []), entry.get('script', []), entry.get('args', [])]
+
+  foreach run : runs
+    name = '@0@-@1@'.format(entry['name'], run)
+    env = {'SLUICE_CACHE_DIR': meson.current_build_dir() / 'cache' / name}
+    env += plain_cuda ? {} : all_hardware_queues
+    env += run == 'exact' ? {'SLUICE_ALLOCATOR': 'exact'} : {}
+    cases = entry.get('faults', false) ? ['~[faults]'] : []
+    cases = run in ['stress', 'faults'] ? ['[@0@]'.format(run)] : cases
+    suites = [entry.get('suite', entry['name'])]
+    suites += quick and run == first_run ? ['quick'] : []
+    suites += not host_only and run in [first_run, 'exact', 'faults'] ? ['device'] : []
     test(
       name,
       env_program,
-      args: [run[1], entry['program'], entry.get('args', []), stress ? '[stress]' : []],
-      env: {'SLUICE_CACHE_DIR': meson.current_build_dir() / 'cache' / name} + run[2] + entry.get('env', {}),
+      args: [launchers.get(run, launchers[first_run]), command, cases],
+      env: env + entry.get('env', {}),
       depends: depends,
-      suite: stress ? 'stress' : [entry.get('suite', entry['name'])] + quick,
-      timeout: stress ? 0 : 600,
+      suite: run == 'stress' ? 'stress' : suites,
+      timeout: run == 'stress' ? 0 : 600,
     )
   endforeach
 endforeach
 alias_target('quick', quick_targets)
+alias_target('bundle', bundle_targets)
+
+if is_variable('device_bench') and get_option('b_sanitize') == 'none' and not meson.is_subproject()
+  test(
+    'bundle',
+    find_program('bundle_test.sh'),
+    args: meson.project_build_root(),
+    depends: bundle_targets,
+    suite: 'slow',
+    timeout: 1800,
+  )
+endif

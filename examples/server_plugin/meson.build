@@ -4,4 +4,5 @@ device_tests += {
   'name': 'server-plugin',
   'program': executable('server', 'server.cpp', dependencies: [cudart_dep, dependency('dl')]),
   'args': [squares],
+  'depends': [squares],
 }

@@ -83,8 +83,9 @@ TEST_CASE("a finished future stays done when its event is reused for held work")
   Dam dam;
   const Status first = make(runtime, 1).status();
   first.wait();
+  const std::uint64_t events = runtime.pool("events").misses;
   const Status second = runtime.enqueue([&](Context& ctx) { dam.hold(ctx.stream()); }).status();
-  CHECK(runtime.pool("events").misses == 1);
+  CHECK(runtime.pool("events").misses == events);
   CHECK(first.ready());
   CHECK(second.pending());
 }

@@ -1,6 +1,7 @@
 #include "conformance.hpp"
 
 #include <array>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
@@ -41,11 +42,21 @@ bool within(std::chrono::milliseconds patience, const std::function<bool()>& con
   return true;
 }
 
+// Time on a GPU is scarce, while the simulator may share its processor with a build.
+void set_alarm() { alarm(sluice_sim::active() ? 120 : 10); }
+
 bool in_own_process() {
   constexpr const char* marker = "CONFORMANCE_OWN_PROCESS";
-  if (std::getenv(marker) != nullptr) return true;
+  if (std::getenv(marker) != nullptr) {
+    set_alarm();
+    return true;
+  }
   std::string program = std::filesystem::read_symlink("/proc/self/exe");
-  std::string name = Catch::getResultCapture().getCurrentTestName();
+  std::string name;
+  for (const char letter : Catch::getResultCapture().getCurrentTestName()) {
+    if (letter == ',') name += '\\';  // Catch2 would take it for the end of the name.
+    name += letter;
+  }
   const std::array<char*, 3> arguments{program.data(), name.data(), nullptr};
   pid_t child = 0;
   setenv(marker, "1", 1);
@@ -54,6 +65,7 @@ bool in_own_process() {
   REQUIRE(error == 0);
   int status = -1;
   waitpid(child, &status, 0);
+  if (WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM) FAIL("the case hung");
   CHECK(status == 0);
   return false;
 }

@@ -2,7 +2,8 @@
 
 // Plain CUDA programs, one for each rule that Sluice relies on or must survive. They run unchanged on the
 // simulator and on a GPU. Where NVIDIA promises nothing, a case prints what the device did and is tagged
-// [observed].
+// [observed]. A case that may fault the device is tagged [faults], so that it can be run apart from the
+// others.
 
 #include <chrono>
 #include <functional>
@@ -44,8 +45,11 @@ bool waits_for(cudaStream_t stream, const std::function<void()>& call);
 /// Whether `condition` comes true within `patience`.
 bool within(std::chrono::milliseconds patience, const std::function<bool()>& condition);
 
-/// For a case that leaves CUDA unusable. Runs the current case in a new process and gives false; in that
-/// process, gives true.
+/// Ends this process unless it has ended by itself a few seconds from now.
+void set_alarm();
+
+/// For a case that may leave CUDA unusable, or hang. Runs the current case in a new process and gives false.
+/// In that process, it sets an alarm and gives true.
 bool in_own_process();
 
 }  // namespace conformance

@@ -83,6 +83,7 @@ TEST_CASE_METHOD(FftScene, "Strides count only with an embedding") {
 }
 
 TEST_CASE("Very large transforms may be refused by their factors", "[observed]") {
+  if (!in_own_process()) return;
   const auto sized = [](long long extent, cufftType type) {
     const Plan plan;
     std::size_t bytes = 0;
@@ -108,7 +109,7 @@ TEST_CASE_METHOD(FftScene, "A real round trip goes through half the bins and sca
   observed_whether("an inverse real transform changes its input", !near(results[2], 1));
 }
 
-TEST_CASE_METHOD(FftScene, "Real rows are padded in place, and may need complex alignment", "[observed]") {
+TEST_CASE_METHOD(FftScene, "Real rows are padded in place", "[observed]") {
   const Plan plan;
   std::size_t bytes = 0;
   ok(cufftMakePlan2d(plan, 2, length, CUFFT_R2C, &bytes));
@@ -117,9 +118,14 @@ TEST_CASE_METHOD(FftScene, "Real rows are padded in place, and may need complex 
   ok(cudaDeviceSynchronize());
   observed_whether("the second row starts after the padding",
                    near(values[2], 1) && near(values[length + 4], -1));
+}
+
+TEST_CASE_METHOD(FftScene, "Real data may need complex alignment", "[observed][faults]") {
+  if (!in_own_process()) return;
+  const Plan plan{length, CUFFT_R2C, first};
   observed("cuFFT's result for a real pointer that is not complex-aligned",
            std::to_string(cufftExecR2C(plan, values + 1, more.as<cufftComplex>())));
-  ok(cudaDeviceSynchronize());
+  observed("the device afterwards", cudaDeviceSynchronize());
   fixtures::finding_kinds();
 }
 

@@ -11,7 +11,7 @@
 namespace conformance {
 namespace {
 
-TEST_CASE("After a fault host functions are skipped and stream callbacks get the error") {
+TEST_CASE("After a fault host functions are skipped and stream callbacks get the error", "[faults]") {
   if (!in_own_process()) return;
   static std::atomic<int> functions{0};
   static std::atomic<int> callbacks{0};
@@ -32,7 +32,7 @@ TEST_CASE("After a fault host functions are skipped and stream callbacks get the
   CHECK(functions == 0);
 }
 
-TEST_CASE("An illegal address is sticky and may surface anywhere", "[observed]") {
+TEST_CASE("An illegal address is sticky and may surface anywhere", "[observed][faults]") {
   if (!in_own_process()) return;
   const Scene scene;
   const Event completed;
@@ -100,9 +100,11 @@ TEST_CASE("A call after main may find the runtime unloaded", "[observed]") {
 }
 
 TEST_CASE("A forked child cannot use its parent's CUDA") {
+  if (!in_own_process()) return;
   ok(cudaFree(nullptr));
   const pid_t child = fork();
   if (child == 0) {
+    set_alarm();
     void* block = nullptr;
     _exit(cudaMalloc(&block, 4));
   }

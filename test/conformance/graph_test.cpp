@@ -237,7 +237,7 @@ TEST_CASE_METHOD(Scene, "A user object lives while a graph, an executable graph 
   CHECK(destroyer.load() != std::this_thread::get_id());
 }
 
-TEST_CASE("A fault in a graph is sticky") {
+TEST_CASE("A fault in a graph is sticky", "[faults]") {
   if (!in_own_process()) return;
   const Stream stream;
   Capture capture{stream};

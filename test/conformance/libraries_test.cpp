@@ -49,7 +49,7 @@ TEST_CASE_METHOD(Scene, "Unusable code is refused at load, lookup or launch", "[
   CHECK(fails_with(cudaLibraryGetKernel(&kernel, library.handle, "missing"), cudaErrorSymbolNotFound));
 }
 
-TEST_CASE("Unloading under a queued kernel has no promised outcome", "[observed]") {
+TEST_CASE("Unloading under a queued kernel has no promised outcome", "[observed][faults]") {
   if (!in_own_process()) return;
   const Scene scene;
   Library library;

@@ -26,7 +26,7 @@ TEST_CASE_METHOD(Scene, "A copy of pinned memory returns at once and one of page
   CHECK(host[0] == 1);
 }
 
-TEST_CASE_METHOD(Scene, "A copy finds its direction from its pointers") {
+TEST_CASE_METHOD(Scene, "A copy finds its direction from its pointers", "[probe]") {
   host[0] = 5;
   ok(cudaMemcpyAsync(data, host, sizeof(int), cudaMemcpyDefault, first));
   ok(cudaMemcpyAsync(data + 1, data, sizeof(int), cudaMemcpyDefault, first));
@@ -186,6 +186,7 @@ TEST_CASE_METHOD(PoolScene, "A pool keeps idle memory only up to its release thr
 }
 
 TEST_CASE_METHOD(PoolScene, "A pool that cannot grow says so, perhaps at the call", "[observed]") {
+  if (!in_own_process()) return;
   void* block = &block;
   observed("cudaMallocAsync of a pebibyte", cudaMallocAsync(&block, std::size_t{1} << 50, first));
   observed("the stream afterwards", cudaStreamSynchronize(first));

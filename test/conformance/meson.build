@@ -4,6 +4,8 @@ endif
 
 catch2_tests += {
   'program': 'conformance',
+  'plain_cuda': true,
+  'faults': true,
   'sources': [
     files(
       'capture_test.cpp',

@@ -95,8 +95,10 @@ TEST_CASE_METHOD(Scene, "A cubin runs on its own major architecture only") {
     return error;
   };
   const int own = major == 7 ? 75 : major * 10;
-  CHECK(run(own) == cudaSuccess);
-  CHECK(fails_with(run(major == 8 ? 75 : 80), cudaErrorNoKernelImageForDevice));
+  const cudaError_t own_result = run(own);
+  const cudaError_t other_result = run(major == 8 ? 75 : 80);
+  CHECK(own_result == cudaSuccess);
+  CHECK(fails_with(other_result, cudaErrorNoKernelImageForDevice));
   CHECK(data.read(first) == own);
 }
 

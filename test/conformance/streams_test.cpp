@@ -233,6 +233,7 @@ TEST_CASE_METHOD(Scene, "A host function holds up its stream and may hold up oth
 }
 
 TEST_CASE_METHOD(Scene, "A call may wait for a running host function", "[observed]") {
+  if (!in_own_process()) return;
   void* block = nullptr;
   ok(cudaMalloc(&block, 4));
   Gate gate{.patience = 500ms};
@@ -244,6 +245,7 @@ TEST_CASE_METHOD(Scene, "A call may wait for a running host function", "[observe
 }
 
 TEST_CASE_METHOD(Scene, "A CUDA call inside a host function may be refused", "[observed]") {
+  if (!in_own_process()) return;
   cudaError_t result = cudaSuccess;
   const auto query = [](void* out) { *static_cast<cudaError_t*>(out) = cudaStreamQuery(nullptr); };
   ok(cudaLaunchHostFunc(first, query, &result));

@@ -64,7 +64,7 @@ struct Plans {
 
 TEST_CASE_METHOD(Plans,
                  "Two unfinished FFTs of one shape on two streams get two plans, and later ones make none") {
-  if (!sluice_sim::active()) pool->warm_up(shape, 2);
+  if (test::driver_may_wait()) pool->warm_up(shape, 2);
   {
     Hold hold{first.handle()};
     const auto held = transform_on(first.handle(), 1);

@@ -39,8 +39,9 @@ if python_dep.found() and get_option('b_sanitize') == 'none'
   foreach library : test_on == 'gpu' ? ['numpy', 'torch', 'cupy'] : ['numpy']
     device_tests += {
       'name': 'dlpack-' + library,
-      'program': files('consumers.py'),
+      'script': files('consumers.py'),
       'args': [lender, library],
+      'depends': [lender],
       'env': {'PYTHONPATH': meson.project_source_root() / '.deps/python'},
       'once': true,
     }

@@ -30,8 +30,8 @@ TEST_CASE("a Thrust sort is queued on the scope's stream, and neither waits nor 
   Runtime runtime{{.allocator = sluice::caching_allocator()}};
   runtime.enqueue([](Context& ctx) { ranked(ctx); }).get();
   runtime.drain();
-  sluice_sim::reset();
   Dam dam;
+  sluice_sim::reset();
   const auto sorted = runtime.enqueue([&](Context& ctx) { return ranked(ctx, &dam); });
   CHECK(sluice_sim::calls("cudaStreamSynchronize") + sluice_sim::calls("cudaMalloc") == 0);
   CHECK(!sluice_sim::used_legacy_stream());

@@ -19,7 +19,7 @@ device_tests += {
   ),
   'env': {'SLUICE_OLD_ENTRY': old_entry.full_path()},
   'depends': [old_entry],
-  'once': true,
+  'host_only': true,
   'stress': true,
 }
 

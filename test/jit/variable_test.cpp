@@ -108,6 +108,7 @@ TEST_CASE_METHOD(Variables, "a cubin with no line information is kept only if it
 
 TEST_CASE_METHOD(Variables, "variables are set and read in stream order, without waiting") {
   const Kernel kernel = kernels.get(0, filter, "answer");
+  runtime.warm_up_buffers(sluice::Space::host, 3 * sizeof(int), 8);
   std::optional<sluice_sim::Hold> hold;
   const auto results = runtime.enqueue([&](Context& ctx) {
     auto out = ctx.allocate<int>(3);

@@ -38,7 +38,6 @@ class Desk {
     const Variable folder{"FOLDER", folder_.c_str()};
     const std::string command = "cd \"$FOLDER\" && " + reader + " file >json && jq -cjf filter json >answer";
     const int status = std::system(command.c_str());  // NOLINT(bugprone-command-processor): fixed text.
-    if (WEXITSTATUS(status) == 127) SKIP("needs jq and Graphviz");
     REQUIRE(status == 0);
     return (std::ostringstream{} << std::ifstream{folder_ / "answer"}.rdbuf()).str();
   }
@@ -59,6 +58,7 @@ std::string arrows(const Desk& desk, const std::string& kind) {
 }
 
 TEST_CASE("a trace has host and device slices, and an arrow for each dependency") {
+  NEEDS_PROGRAM("jq");
   const Desk desk;
   {
     sluice::Runtime runtime{{.observe = {.trace = desk.file()}}};
@@ -83,6 +83,7 @@ TEST_CASE("a trace has host and device slices, and an arrow for each dependency"
 }
 
 TEST_CASE("a trace follows host-only scopes, and is written as it goes") {
+  NEEDS_PROGRAM("jq");
   const Desk desk;
   sluice::Runtime runtime{{.observe = {.trace = desk.file()}}};
   const auto first = runtime.enqueue({.name = "first"}, [](Context&) { return 1; });
@@ -133,6 +134,7 @@ TEST_CASE("a trace that outgrows the file size limit is reported") {
 }
 
 TEST_CASE("any name stays text in a trace and in the summary") {
+  NEEDS_PROGRAM("jq");
   const Desk desk;
   sluice::Runtime runtime{{.observe = {.trace = desk.file()}}};
   make(runtime, 1, {.name = odd_name}).wait();
@@ -152,6 +154,8 @@ const std::string edges =
     R"jq(.objects as $nodes | [.edges[] | "\($nodes[.tail] | text) -\(text) > \($nodes[.head] | text)"] | sort)jq";
 
 TEST_CASE("Graphviz draws each product from its maker to its readers") {
+  NEEDS_PROGRAM("jq");
+  NEEDS_PROGRAM("dot");
   IntGraph graph;
   graph.source("a");
   static_cast<void>(graph.read_back("a"));
@@ -160,12 +164,16 @@ TEST_CASE("Graphviz draws each product from its maker to its readers") {
 }
 
 TEST_CASE("Graphviz draws a graph that cannot run") {
+  NEEDS_PROGRAM("jq");
+  NEEDS_PROGRAM("dot");
   IntGraph graph;
   graph.node("a", {"a", "nothing"}, {});
   CHECK(drawn(graph, edges) == R"(["a - a > a","input - value > a","missing - nothing > a"])");
 }
 
 TEST_CASE("any name stays text in Graphviz") {
+  NEEDS_PROGRAM("jq");
+  NEEDS_PROGRAM("dot");
   IntGraph graph;
   graph.source(odd_name);
   static_cast<void>(graph.output<Ints>(odd_name));

@@ -35,7 +35,8 @@ foreach part, about : released
     'name': 'released-' + part,
     'program': executable('released-' + part, about[0], dependencies: [released_dep, about[1]]),
     'env': {'RELEASED_CACHE': meson.current_source_dir() / '0.1/cache'},
-    'once': part in ['simulator', 'tbb'],
+    'once': part == 'simulator',
+    'host_only': part == 'tbb',
     'suite': 'released',
   }
 endforeach

@@ -191,7 +191,7 @@ TEST_CASE("a child forked after first use gets a clear error and exits, and the 
 TEST_CASE("no device gets a context that the runtime was not asked to use") {
   if (!sluice_sim::active() || !has_devices(3)) SKIP("needs the simulator, with three devices");
   CHECK(in_child([] {
-          Runtime runtime{{.devices = {1, 2}}};
+          sluice::Runtime runtime{{.devices = {1, 2}}};
           if (sluice_sim::has_context(1)) return false;
           IntGraph graph;
           graph.source("a");

@@ -62,7 +62,10 @@ void run_random_graph(Dice& dice) {
 class Scopes {
  public:
   Scopes(Workshop& shop, Dice& dice)
-      : shop_{shop}, runtime_{*shop.runtime}, dice_{dice}, dammed_{dice.one_in(2) && sluice_sim::active()} {}
+      : shop_{shop},
+        runtime_{*shop.runtime},
+        dice_{dice},
+        dammed_{dice.one_in(2) && !test::driver_may_wait()} {}
 
   void step() {
     const std::size_t choice = products_.empty() ? 0 : dice_.below(10);
@@ -190,7 +193,7 @@ class Scopes {
   Workshop& shop_;
   sluice::Runtime& runtime_;
   Dice& dice_;
-  bool dammed_;  // Only in the simulator: on a GPU, cold pools would wait for the held streams.
+  bool dammed_;  // Never where cold pools would wait for the held streams.
   std::vector<Product> products_;
   std::vector<std::pair<Future<sluice::HostBuffer<int>>, std::optional<Values>>> downloads_;
   std::deque<Loan> loans_;

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstdlib>
 #include <stdexcept>
 #include <thread>
+#include <utility>
 
 namespace test {
 
@@ -40,16 +42,71 @@ int value_of(sluice::Runtime& runtime, const Future<Ints>& product) {
   return value_of(runtime.enqueue([&](Context& ctx) { return ctx.download(ctx.get(product)); }).get());
 }
 
-Runtime::Runtime(sluice::RuntimeOptions options) : sluice::Runtime{std::move(options)} {
-  if (sluice_sim::active()) return;
-  for (const int device : devices()) {
+bool driver_may_wait() {
+  const char* const options = std::getenv("SLUICE_SIM_OPTIONS");
+  return !sluice_sim::active() || (options != nullptr && contains(options, "--hidden-sync"));
+}
+
+namespace {
+
+void load_kernels(const sluice::Runtime& runtime) {
+  for (const int device : runtime.devices()) {
     const sluice::DeviceGuard guard{device};
     const OwnStream stream;
     fill(stream.get(), nullptr, 0, 0);
-    Dam{}.hold(stream.get());
+    sluice_sim::Hold{stream.get()}.release();
     sluice::check(cudaStreamSynchronize(stream.get()), "loading the kernels");
   }
 }
+
+/// Warms each runtime that is alive at the same time as a dam, whichever of the two is made first.
+class Warmer {
+ public:
+  void add(sluice::Runtime& runtime) {
+    const std::scoped_lock lock{mutex_};
+    cold_.push_back(&runtime);
+    if (dams_ > 0) warm_all();
+  }
+  void remove(sluice::Runtime& runtime) {
+    const std::scoped_lock lock{mutex_};
+    std::erase(cold_, &runtime);
+  }
+  void add_dam() {
+    const std::scoped_lock lock{mutex_};
+    warm_all();
+    ++dams_;
+  }
+  void remove_dam() {
+    const std::scoped_lock lock{mutex_};
+    --dams_;
+  }
+
+ private:
+  void warm_all() {
+    for (sluice::Runtime* runtime : std::exchange(cold_, {})) {
+      // A runtime with a tight limit, or one that has closed, stays cold.
+      kind_of([&] {
+        runtime->warm_up(16);
+        runtime->warm_up_buffers(sluice::Space::device, bytes, 64);
+        runtime->warm_up_buffers(sluice::Space::host, bytes, 64);
+      });
+    }
+  }
+
+  std::mutex mutex_;
+  std::vector<sluice::Runtime*> cold_;
+  int dams_ = 0;
+} warmer;
+
+}  // namespace
+
+Runtime::Runtime(sluice::RuntimeOptions options) : sluice::Runtime{std::move(options)} {
+  if (!driver_may_wait()) return;
+  load_kernels(*this);
+  warmer.add(*this);
+}
+
+Runtime::~Runtime() { warmer.remove(*this); }
 
 sluice::PoolStats Runtime::pool(const std::string& name) const {
   for (sluice::PoolStats& stats : pool_stats()) {
@@ -65,6 +122,10 @@ std::size_t Runtime::held_bytes(sluice::Space space) const {
   }
   return total;
 }
+
+Dam::Dam() { warmer.add_dam(); }
+
+Dam::~Dam() { warmer.remove_dam(); }
 
 cudaStream_t Dam::hold(cudaStream_t stream) {
   const std::scoped_lock lock{mutex_};
@@ -101,6 +162,11 @@ Reports::~Reports() { sluice::set_error_handler(previous_); }
 std::string Reports::text() const {
   const std::scoped_lock lock{log_->mutex};
   return log_->text;
+}
+
+bool is_installed(const std::string& program) {
+  // NOLINTNEXTLINE(bugprone-command-processor): the name is the test's own.
+  return std::system(("command -v " + program + " >/dev/null").c_str()) == 0;
 }
 
 bool eventually(const std::function<bool()>& condition) {

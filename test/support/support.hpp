@@ -17,12 +17,16 @@
 
 #include "support/kernels.hpp"
 
+// Use these at the top of a case, since Catch2 takes a skip from inside a CHECK for a failure.
 #define NEEDS_SIMULATOR()                                            \
   if (!sluice_sim::active()) SKIP("needs the simulator's controls"); \
   const sluice_sim::ScopedReset reset_faults
 
 #define NEEDS_DEVICES(count) \
   if (sluice::inspect_machine().devices.size() < (count)) SKIP("needs more devices")
+
+#define NEEDS_PROGRAM(name) \
+  if (!test::is_installed(name)) SKIP("needs " name)
 
 namespace test {
 
@@ -44,11 +48,16 @@ Future<Ints> make(sluice::Runtime& runtime, int value, const sluice::ScopeOption
 int value_of(const sluice::HostBuffer<int>& values);
 int value_of(sluice::Runtime& runtime, const Future<Ints>& product);
 
-/// A runtime whose kernel is loaded on each device, as a GPU needs before a stream is held. Its pools are
-/// empty.
+/// Whether allocating, planning or loading a kernel may wait for a held stream: on a GPU, or with
+/// --hidden-sync.
+bool driver_may_wait();
+
+/// A runtime whose pools start empty. If `driver_may_wait`, the helpers' kernel is loaded on each device, and
+/// as soon as a Dam exists the pools are filled with streams and with buffers of `bytes`.
 class Runtime : public sluice::Runtime {
  public:
   explicit Runtime(sluice::RuntimeOptions options = {});
+  ~Runtime();
 
   [[nodiscard]] sluice::PoolStats pool(const std::string& name) const;
   /// In device buffers, or pinned ones.
@@ -58,6 +67,9 @@ class Runtime : public sluice::Runtime {
 /// Holds shut any number of streams, from any thread, until it is opened or destroyed.
 class Dam {
  public:
+  Dam();
+  ~Dam();
+
   cudaStream_t hold(cudaStream_t stream);
   /// Throws if something waited for a held stream until the hold gave up.
   void open();
@@ -98,6 +110,9 @@ class Reports {
   std::shared_ptr<Log> log_;
   sluice::ErrorHandler previous_;
 };
+
+/// Whether a program of this name is on PATH.
+bool is_installed(const std::string& program);
 
 /// Waits for something that another thread is about to do. False after a long while.
 bool eventually(const std::function<bool()>& condition);

@@ -8,7 +8,7 @@ device_tests += {
   ),
   'env': {'SLUICE_TOOL': sluice_tool.full_path()},
   'depends': [sluice_tool],
-  'once': true,
+  'host_only': true,
 }
 
 test('wheels', files('wheels.sh'), args: [sluice_tool, toolkit.get_variable('include_dir')], suite: 'tools', timeout: 120)

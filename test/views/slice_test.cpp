@@ -168,13 +168,15 @@ TEST_CASE("adopted pinned memory is uploaded with no staging, and given back onl
   CHECK(contains(refusal_of(runtime, [&](Context& ctx) { adopt(ctx, 2000); }), "not all pinned"));
 
   Dam dam;
+  const sluice::PoolStats before = runtime.pool("pinned memory");
   const auto uploaded = runtime.enqueue([&](Context& ctx) {
     Ints target = ctx.allocate<int>(3);
     dam.hold(ctx.stream());
     ctx.upload(adopt(ctx, 4).slice(1, 3), target);
     return target;
   });
-  CHECK(runtime.pool("pinned memory").misses == 0);
+  const sluice::PoolStats after = runtime.pool("pinned memory");
+  CHECK(after.hits + after.misses == before.hits + before.misses);
   CHECK(returned == 0);
   dam.open();
   CHECK(values_from(runtime, [&](Context& ctx) { return ctx.get(uploaded).share(); }) == Values{9, 10, 11});

@@ -4,6 +4,7 @@
 /// sizes are only enough to check the results.
 namespace bench {
 
+void run_empty_kernels(bool small);
 void run_matched_filter(bool small);
 void run_spectrometer(bool small);
 void run_allocators(bool small);

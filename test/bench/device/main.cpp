@@ -18,8 +18,9 @@ namespace {
 
 constexpr std::string_view usage = R"(Usage: sluice-device-bench [--small] [BENCHMARK]...
 
-Times Sluice on a GPU, and checks the results. By default it runs every benchmark: matched_filter,
-spectrometer, allocators, waiting and bandwidth. --small only checks the results, as a run under sluice-sim does.
+Times Sluice on a GPU, and checks the results. By default it runs every benchmark: empty_kernels,
+matched_filter, spectrometer, allocators, waiting and bandwidth. --small only checks the results, as a run under
+sluice-sim does.
 )";
 
 void run_waiting(bool small) {
@@ -34,6 +35,7 @@ struct Benchmark {
 };
 
 constexpr auto benchmarks = std::to_array<Benchmark>({
+    {"empty_kernels", run_empty_kernels},
     {"matched_filter", run_matched_filter},
     {"spectrometer", run_spectrometer},
     {"allocators", run_allocators},

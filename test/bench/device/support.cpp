@@ -36,9 +36,9 @@ cudaStream_t Owner::stream() {
   return stream;
 }
 
-cudaEvent_t Owner::event() {
+cudaEvent_t Owner::event(unsigned flags) {
   cudaEvent_t event = nullptr;
-  check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "cudaEventCreateWithFlags");
+  check(cudaEventCreateWithFlags(&event, flags), "cudaEventCreateWithFlags");
   owned_.emplace_back(event, cudaEventDestroy);
   return event;
 }

@@ -33,7 +33,7 @@ class Owner {
     return static_cast<T*>(allocate_pinned(count * sizeof(T)));
   }
   cudaStream_t stream();
-  cudaEvent_t event();
+  cudaEvent_t event(unsigned flags = cudaEventDisableTiming);
   cufftHandle plan(cudaStream_t stream, cufftType type, std::size_t length, std::size_t batch);
 
  private:

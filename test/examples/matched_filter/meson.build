@@ -6,7 +6,7 @@ matched_filter_tests = executable(
 
 # The graph runs in every schedule; the reader and the whole program need only one.
 device_tests += {'name': 'matched-filter-search', 'program': matched_filter_tests, 'args': ['[search]']}
-device_tests += {'name': 'npy', 'program': matched_filter_tests, 'args': ['[npy]'], 'once': true, 'stress': true}
+device_tests += {'name': 'npy', 'program': matched_filter_tests, 'args': ['[npy]'], 'host_only': true, 'stress': true}
 device_tests += {
   'name': 'matched-filter',
   'program': matched_filter_tests,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 
@@ -18,8 +19,10 @@ namespace sluice_sim {
 class Hold {
  public:
   /// Queues the kernel on `stream`, which may be on any device and may be destroyed first. The kernel gives
-  /// up `timeout` after it starts. Throws std::runtime_error if it cannot be queued.
+  /// up `timeout` after it starts, or after SLUICE_SIM_MAX_HOLD seconds if that is set and is less. Throws
+  /// std::runtime_error if it cannot be queued.
   explicit Hold(cudaStream_t stream, std::chrono::nanoseconds timeout = std::chrono::seconds{30}) {
+    timeout = std::min(timeout, detail::longest_hold());
     const detail::Exemption exemption;
     const detail::ContextKeeper keeper;
     int device = 0;

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <chrono>
 #include <cstdint>
+#include <cstdlib>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -17,6 +18,18 @@ namespace sluice_sim::detail {
 inline void check(cudaError_t error) {
   if (error != cudaSuccess)
     throw std::runtime_error{std::string{"cannot hold a stream: "} + cudaGetErrorName(error)};
+}
+
+/// What SLUICE_SIM_MAX_HOLD allows.
+inline std::chrono::nanoseconds longest_hold() {
+  const char* const text = std::getenv("SLUICE_SIM_MAX_HOLD");
+  if (text == nullptr || *text == '\0') return std::chrono::nanoseconds::max();
+  char* end = nullptr;
+  const long seconds = std::strtol(text, &end, 10);
+  if (*end != '\0' || seconds < 1 || seconds > 1'000'000) {
+    throw std::runtime_error{"SLUICE_SIM_MAX_HOLD must be a whole number of seconds, from 1 to a million"};
+  }
+  return std::chrono::seconds{seconds};
 }
 
 /// Keeps this thread's calls out of the simulator's counts and faults.
