@@ -140,7 +140,10 @@ need_build_tools() {
 # Debian 12 has only Catch2 2, and conda-forge's later builds need a newer libstdc++ than g++ 12 has.
 need_catch2() {
   want pkg-config 'pkg-config pkg-config' have pkg-config || return 0
-  want '' catch2=3.5.4 pkg-config --exists 'catch2-with-main >= 3' || say "Catch2 3 is left to its Meson wrap"
+  want '' catch2=3.5.4 pkg-config --exists 'catch2-with-main >= 3' && return
+  say "Catch2 3 is left to its Meson wrap"
+  # A minimal Debian lacks the certificates for that download.
+  want ca-certificates '' test -e /etc/ssl/certs/ca-certificates.crt || true
 }
 
 need_bench_tools() {
@@ -159,9 +162,12 @@ want_numpy() {
   [[ -d $deps/python/numpy ]] || quietly python3 -m pip install --target "$deps/python" 'numpy>=2.3'
 }
 
-# Without these, some examples and benchmarks are not built and some tests are skipped.
-want_optional_parts() {
-  need_bench_tools
+# Without these, some examples are not built and some tests are skipped.
+want_test_tools() {
+  # The compiler comes first, or Debian would make clang++ the system's.
+  need_build_tools
+  stop_if_missing
+  want libtbb-dev '' pkg-config --exists tbb || say "there is no oneTBB for its example"
   { want libopenmpi-dev '' have mpicxx && want openmpi-bin '' have mpiexec; } || say "there is no MPI for its example"
   want graphviz 'graphviz dot' have dot || say "there is no Graphviz to check graphs with"
   want jq 'jq jq' have jq || say "there is no jq to check traces with"
