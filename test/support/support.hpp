@@ -57,7 +57,7 @@ bool driver_may_wait();
 class Runtime : public sluice::Runtime {
  public:
   explicit Runtime(sluice::RuntimeOptions options = {});
-  ~Runtime();
+  ~Runtime();  // NOLINT(bugprone-derived-method-shadowing-base-method): none is deleted through its base.
 
   [[nodiscard]] sluice::PoolStats pool(const std::string& name) const;
   /// In device buffers, or pinned ones.
