@@ -2,65 +2,63 @@
 
 #include <sluice/async/future.hpp>
 
-#include "async/cell.hpp"
+#include "async/future_state.hpp"
 #include "async/thread_pool.hpp"
 #include "core/raise.hpp"
 
 namespace sluice::detail {
 namespace {
 
-Cell& unresolved(const Ref<Counted>& ref) {
+FutureState& unresolved(const Ref<Counted>& ref) {
   if (!ref) raise(ErrorKind::invalid_use, "this promise was moved from");
-  auto& cell = static_cast<Cell&>(*ref);
-  if (cell.state() != Status::State::pending)
-    raise(ErrorKind::invalid_use, "this promise is already resolved");
-  return cell;
+  auto& state = static_cast<FutureState&>(*ref);
+  if (!state.outcome.pending()) raise(ErrorKind::invalid_use, "this promise is already resolved");
+  return state;
 }
 
 }  // namespace
 
 void FutureBase::refuse_empty() { raise(ErrorKind::invalid_use, "this Future is empty"); }
 
-Status FutureBase::status() const { return Status{cell_of(*this)}; }
+Status FutureBase::status() const { return Status{state_of(*this)}; }
 
 const void* FutureBase::poll_value() const {
-  Cell& cell = cell_of(*this);
-  const Status::State state = cell.ask();
-  if (state == Status::State::pending) return nullptr;
-  if (state == Status::State::failed) std::rethrow_exception(cell.failure().error);
-  cell.require_not_taken();
-  return cell.value();
+  FutureState& state = state_of(*this);
+  if (state.ask() == Status::State::pending) return nullptr;
+  if (state.outcome.failed()) std::rethrow_exception(state.outcome.failure().error);
+  state.require_not_taken();
+  return state.value.get();
 }
 
 const void* FutureBase::wait_value() const {
-  cell_of(*this).wait_until(never);
+  state_of(*this).wait_until(never);
   return poll_value();
 }
 
-Resolver::Resolver(const ValueType& type) : cell_{Cell::make<Cell>(type, nullptr)} {
-  static_cast<Cell&>(*cell_).name = "a promise";
+Resolver::Resolver(const ValueType& type) : state_{FutureState::make<FutureState>(type, nullptr)} {
+  static_cast<FutureState&>(*state_).name = "a promise";
 }
 
 Resolver::~Resolver() {
-  if (!cell_ || static_cast<Cell&>(*cell_).state() != Status::State::pending) return;
+  if (!state_ || !static_cast<FutureState&>(*state_).outcome.pending()) return;
   fail(caught([] { raise(ErrorKind::cancelled, "the promise was dropped unresolved"); }));
 }
 
-void* Resolver::storage() const { return unresolved(cell_).value(); }
+void* Resolver::storage() const { return unresolved(state_).value.get(); }
 
 void Resolver::succeed() noexcept {
   // A continuation may destroy the promise.
-  const Ref<Cell> cell{static_cast<Cell*>(cell_.get())};
-  cell->value_constructed();
-  cell->publish({});
-  cell->succeed();
+  const Ref<FutureState> state{static_cast<FutureState*>(state_.get())};
+  state->value.mark_constructed();
+  state->published = true;
+  state->outcome.succeed();
 }
 
 void Resolver::fail(std::exception_ptr error, const Status& cause) {
-  const Ref<Cell> cell{&unresolved(cell_)};
+  const Ref<FutureState> state{&unresolved(state_)};
   if (!error) raise(ErrorKind::invalid_argument, "a promise cannot fail with a null exception");
   const std::string_view producer = cause.valid() && cause.error() == error ? cause.producer() : "";
-  cell->fail({std::move(error), producer});
+  state->outcome.fail({std::move(error), producer});
 }
 
 Follower::Follower(std::shared_ptr<Executor> executor) : executor_{std::move(executor)} {

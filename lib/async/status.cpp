@@ -1,41 +1,41 @@
 #include <sluice/async/status.hpp>
 
-#include "async/cell.hpp"
+#include "async/future_state.hpp"
 #include "core/raise.hpp"
 
 namespace sluice {
 
-Status::Status(detail::Cell& cell) noexcept : cell_{&cell} { cell.follow(); }
+Status::Status(detail::FutureState& state) noexcept : state_{&state} { state.follow(); }
 
-Status::Status(const Status& other) noexcept : cell_{other.cell_} {
-  if (cell_ != nullptr) cell_->follow();
+Status::Status(const Status& other) noexcept : state_{other.state_} {
+  if (state_ != nullptr) state_->follow();
 }
 
 Status::~Status() {
-  if (cell_ != nullptr) cell_->unfollow();
+  if (state_ != nullptr) state_->unfollow();
 }
 
-detail::Cell& Status::cell() const {
-  if (cell_ == nullptr) detail::raise(ErrorKind::invalid_use, "this Status is empty");
-  return *cell_;
+detail::FutureState& Status::shared_state() const {
+  if (state_ == nullptr) detail::raise(ErrorKind::invalid_use, "this Status is empty");
+  return *state_;
 }
 
 Status::State Status::state() const {
-  const State state = cell().ask();
-  if (state == State::failed) static_cast<void>(cell_->failure());
+  const State state = shared_state().ask();
+  if (state == State::failed) static_cast<void>(state_->outcome.failure());
   return state;
 }
 
-void Status::wait() const { cell().wait_until(detail::never); }
+void Status::wait() const { shared_state().wait_until(detail::never); }
 
 bool Status::wait_for(std::chrono::nanoseconds timeout) const {
-  return cell().wait_until(detail::deadline_after(timeout));
+  return shared_state().wait_until(detail::deadline_after(timeout));
 }
 
-std::exception_ptr Status::error() const { return failed() ? cell_->failure().error : nullptr; }
+std::exception_ptr Status::error() const { return failed() ? state_->outcome.failure().error : nullptr; }
 
 std::string_view Status::producer() const {
-  return failed() ? std::string_view{cell_->failure().producer} : std::string_view{};
+  return failed() ? std::string_view{state_->outcome.failure().producer} : std::string_view{};
 }
 
 std::string Status::message() const {
@@ -44,6 +44,8 @@ std::string Status::message() const {
   return producer().empty() ? describe(error()) : fmt::format("{}: {}", producer(), describe(error()));
 }
 
-bool Status::listen(detail::Listener& listener) const { return cell().listen(listener); }
+bool Status::listen(detail::Listener& listener) const {
+  return shared_state().ask() == State::pending && state_->outcome.listen(listener);
+}
 
 }  // namespace sluice

@@ -14,7 +14,7 @@ class Join final : private Listener, private Task {
   explicit Join(std::vector<Status> parts) : parts_{std::move(parts)} {}
 
   Future<void> start() noexcept {
-    Future<void> result{FutureBase{resolver_.cell()}};
+    Future<void> result{FutureBase{resolver_.shared_state()}};
     run();
     return result;
   }

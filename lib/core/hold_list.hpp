@@ -1,56 +1,56 @@
 #pragma once
 
-#include <algorithm>
+#include <exception>
+#include <new>
 
 #include <sluice/core/counted.hpp>
+#include <sluice/core/error.hpp>
 
-#include "core/raise.hpp"
-#include "core/small_list.hpp"
+#include "core/small_vector.hpp"
 
 namespace sluice::detail {
 
-/// The references that one scope keeps.
+/// A list of references to counted objects.
 class HoldList {
  public:
-  /// Makes sure that the next `adopt` cannot fail.
-  void reserve_one() { list_.reserve_one(); }
-  /// Takes over a reference that is already counted.
-  void adopt(Counted& object) noexcept { list_.push(object); }
+  [[nodiscard]] bool empty() const noexcept { return list_.empty(); }
+  [[nodiscard]] auto begin() const noexcept { return list_.begin(); }
+  [[nodiscard]] auto end() const noexcept { return list_.end(); }
+
+  /// Makes sure that the next `hold` cannot fail, and leaves one more place for `keep`.
+  void reserve_one() { list_.reserve(2); }
 
   void hold(Counted& object) {
     reserve_one();
     object.retain();
-    adopt(object);
+    list_.push(&object);
   }
 
-  /// As `hold`, for a caller that cannot fail. With no heap and no spare place, it reports that and leaks.
+  /// As `hold`, for a caller that cannot fail. If there is no place to be had, the object leaks.
   void keep(Counted& object) noexcept {
-    // A temporary is likely among the latest.
-    const auto latest = list_.end() - std::min<std::ptrdiff_t>(list_.end() - list_.begin(), 8);
-    if (std::find(latest, list_.end(), &object) != list_.end()) return;
     object.retain();
-    const std::exception_ptr error = caught([this] { reserve_one(); });
-    if (list_.can_push()) {
-      adopt(object);
+    if (list_.try_reserve(2) || list_.try_reserve(1)) {
+      list_.push(&object);
     } else {
-      report(error);
+      report(std::make_exception_ptr(std::bad_alloc{}));
     }
   }
 
-  [[nodiscard]] bool contains(const Counted& object) const noexcept {
-    return std::ranges::find(list_, &object) != list_.end();
-  }
-  [[nodiscard]] bool empty() const noexcept { return list_.empty(); }
-
   void release_all() noexcept {
-    while (!list_.empty()) list_.pop().release();
+    while (!list_.empty()) list_.pop()->release();
   }
 
-  /// Leaks everything, for work whose end can never be known.
+  /// Takes out the objects for which `taken` is true. It becomes responsible for their references.
+  template <class Predicate>
+  void take_if(Predicate taken) noexcept {
+    list_.erase_if([&](Counted* object) { return taken(*object); });
+  }
+
+  /// Leaks everything. This is for work whose end can never be known.
   void abandon() noexcept { list_.clear(); }
 
  private:
-  SmallList<Counted> list_;
+  SmallVector<Counted*, 8> list_;
 };
 
 }  // namespace sluice::detail

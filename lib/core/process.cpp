@@ -7,7 +7,8 @@
 
 #include <sluice/core/process.hpp>
 
-#include "core/futex.hpp"
+#include "core/backoff.hpp"
+#include "core/deadline.hpp"
 #include "core/raise.hpp"
 
 namespace sluice {
@@ -16,10 +17,18 @@ namespace {
 
 constinit std::atomic<std::uint32_t> delays{0};
 thread_local constinit std::uint32_t own_delays = 0;
+constinit std::atomic<std::uint32_t> driver_visits{0};
+thread_local constinit std::uint32_t own_driver_visits = 0;
 
 void begin_exit() noexcept {
   note_exit();
-  for (std::uint32_t count = delays; count > own_delays; count = delays) futex_wait(delays, count);
+  Backoff backoff;
+  while (delays > own_delays) backoff.pause();
+  if (process_state == ProcessState::forked)
+    return;  // The threads that were counted are not in this process.
+  // Nothing can interrupt a wait for the device, and a kernel that never ends must not stop the exit.
+  static const Deadline deadline = deadline_after(std::chrono::seconds{2});
+  while (driver_visits > own_driver_visits && std::chrono::steady_clock::now() < deadline) backoff.pause();
 }
 
 // exit() destroys the calling thread's thread-locals first. An exit handler alone would come too late for
@@ -75,7 +84,6 @@ ExitDelay::ExitDelay() {
   ++delays;
   if (process_state == ProcessState::exiting) {
     --delays;
-    futex_wake_all(delays);
     require_cuda_allowed();
   }
   ++own_delays;
@@ -84,7 +92,16 @@ ExitDelay::ExitDelay() {
 ExitDelay::~ExitDelay() {
   --own_delays;
   --delays;
-  futex_wake_all(delays);
+}
+
+DriverVisit::DriverVisit() noexcept {
+  ++own_driver_visits;
+  ++driver_visits;
+}
+
+DriverVisit::~DriverVisit() {
+  --driver_visits;
+  --own_driver_visits;
 }
 
 ExitSentry::ExitSentry() noexcept { exit_trap.armed = true; }

@@ -9,16 +9,15 @@
 
 namespace sluice::detail {
 
-/// Throws an Error with a formatted message. Kept out of line, so that a check costs its caller one branch.
+/// Throws an Error with a formatted message.
 template <class... Args>
-[[noreturn, gnu::cold, gnu::noinline]] void raise(ErrorKind kind, fmt::format_string<Args...> format,
-                                                  Args&&... args) {
+[[noreturn]] void raise(ErrorKind kind, fmt::format_string<Args...> format, Args&&... args) {
   throw Error{kind, fmt::format(format, std::forward<Args>(args)...)};
 }
 
 /// What `action` throws, or null. Building an error can itself run out of memory; that is then the error.
 template <class Action>
-[[gnu::always_inline]] inline std::exception_ptr caught(Action&& action) noexcept {
+std::exception_ptr caught(Action&& action) noexcept {
   try {
     std::forward<Action>(action)();
     return nullptr;

@@ -4,40 +4,51 @@
 #include <utility>
 #include <vector>
 
+#include <sluice/core/counted.hpp>
+
 namespace sluice::detail {
 
 class CudaSection;
 class DeferredReports;
-class HoldList;
+
+/// Takes a reference to what is dropped on a thread, because work that is being queued there may still use
+/// it.
+class Keeper {
+ public:
+  virtual void keep(Counted& object) noexcept = 0;
+
+ protected:
+  ~Keeper() = default;
+};
 
 /// What the library is doing further up this thread's stack.
 struct ThreadState {
   CudaSection* section = nullptr;  ///< The innermost stretch of CUDA calls.
-  HoldList* open_scope = nullptr;  ///< Takes over buffers that are dropped while it is open.
+  Keeper* keeper = nullptr;
   DeferredReports* reports = nullptr;
-  int scopes = 0;         ///< Open scopes and running lanes.
+  int unfinished = 0;     ///< Jobs under way here, which a runtime would wait for before it closes.
   bool retiring = false;  ///< Completing work: a wait here could be a wait for itself.
   bool ours = false;
   bool capture_relaxed = false;
   bool has_context = false;  ///< Known only inside a section, and on the library's own threads.
 };
 
-// Initial-exec makes each access one instruction. The loader reserves room for this much in a plug-in.
+// In the default model, a thread's first access from a plug-in could allocate, and abort if that failed.
 [[gnu::tls_model("initial-exec")]] inline constinit thread_local ThreadState this_thread{};
 
 /// Whether waiting here for a runtime or pipeline to drain would include waiting for this very thread.
-inline bool inside_library() noexcept { return this_thread.scopes > 0 || this_thread.retiring; }
+inline bool inside_library() noexcept { return this_thread.unfinished > 0 || this_thread.retiring; }
 
-/// Marks a block in which what is dropped is no concern of a scope that happens to be open.
-class OutsideScope {
+/// Marks a block in which what is dropped is no concern of the thread's keeper.
+class NoKeeper {
  public:
-  OutsideScope() noexcept : open_scope_{std::exchange(this_thread.open_scope, nullptr)} {}
-  ~OutsideScope() { this_thread.open_scope = open_scope_; }
-  OutsideScope(const OutsideScope&) = delete;
-  OutsideScope& operator=(const OutsideScope&) = delete;
+  NoKeeper() noexcept : keeper_{std::exchange(this_thread.keeper, nullptr)} {}
+  ~NoKeeper() { this_thread.keeper = keeper_; }
+  NoKeeper(const NoKeeper&) = delete;
+  NoKeeper& operator=(const NoKeeper&) = delete;
 
  private:
-  HoldList* open_scope_;
+  Keeper* keeper_;
 };
 
 /// Marks a block that completes work. The user's destructors and continuations that run there may not wait.
@@ -49,7 +60,7 @@ class Retiring {
   Retiring& operator=(const Retiring&) = delete;
 
  private:
-  OutsideScope outside_;
+  NoKeeper no_keeper_;
   bool was_retiring_;
 };
 

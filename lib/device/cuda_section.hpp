@@ -19,6 +19,16 @@ struct ContextCalls {
 
 inline constinit ContextCalls context_calls;
 
+/// The calling thread's context, or null if it has none or CUDA has not started.
+inline void* current_context() noexcept {
+  const auto get_context = context_calls.get.load(std::memory_order_acquire);
+  void* context = nullptr;
+  return get_context != nullptr && get_context(&context) == 0 ? context : nullptr;
+}
+
+/// Sets the device, unless it is current already. On a thread that is not ours, call it inside a CudaSection.
+cudaError_t make_current(int device) noexcept;
+
 // With no driver the last error never clears, and host-only work must still run: so a section does nothing
 // until CUDA has started.
 inline CudaSection::CudaSection() noexcept : outer_{std::exchange(this_thread.section, this)} {
@@ -31,9 +41,13 @@ inline CudaSection::CudaSection() noexcept : outer_{std::exchange(this_thread.se
 }
 
 inline CudaSection::~CudaSection() {
-  if (restore_ && process_running()) context_calls.set.load(std::memory_order_relaxed)(context_);
+  // The library's own threads keep their context, which the next piece of work most likely wants.
+  const bool keeps_context = this_thread.ours && outer_ == nullptr;
+  if (restore_ && !keeps_context && process_running()) {
+    if (current_context() != context_) context_calls.set.load(std::memory_order_relaxed)(context_);
+    this_thread.has_context = context_ != nullptr;
+  }
   if (inherited_ != cudaSuccess) pass_on(inherited_);
-  this_thread.has_context = context_ != nullptr;
   this_thread.section = outer_;
 }
 
@@ -59,10 +73,7 @@ inline RelaxedCapture::~RelaxedCapture() {
 /// Most runtime calls give a thread that has no context one on device 0, which we may not have been asked to
 /// use. This gives it one on `device` instead. On a thread that is not ours, call it inside a CudaSection.
 inline cudaError_t ensure_context(int device) noexcept {
-  if (this_thread.has_context) return cudaSuccess;
-  const cudaError_t error = cudaSetDevice(device);
-  this_thread.has_context = error == cudaSuccess;
-  return error;
+  return this_thread.has_context ? cudaSuccess : make_current(device);
 }
 
 }  // namespace sluice::detail

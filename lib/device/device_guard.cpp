@@ -1,3 +1,4 @@
+#include <array>
 #include <atomic>
 
 #include <sluice/device/device_guard.hpp>
@@ -45,6 +46,19 @@ DeviceCount start_cuda() {
   return {count, {}};
 }
 
+cudaError_t make_current(int device) noexcept {
+  // cudaGetDevice cannot tell the device's primary context from another on it, or from none.
+  static constinit std::array<std::atomic<void*>, 64> primary_contexts{};
+  const auto index = static_cast<std::size_t>(device);
+  void* const current = current_context();
+  if (current == nullptr || index >= primary_contexts.size() || primary_contexts[index] != current) {
+    if (const cudaError_t error = cudaSetDevice(device); error != cudaSuccess) return error;
+    if (index < primary_contexts.size()) primary_contexts[index] = current_context();
+  }
+  this_thread.has_context = true;
+  return cudaSuccess;
+}
+
 void CudaSection::pass_on(cudaError_t error) noexcept {
   // A fatal error comes back from the next call, which is where it is noticed.
   if (is_fatal(error)) return;
@@ -78,8 +92,7 @@ namespace {
 // In this order, since any other call could give a fresh thread a context on device 0.
 detail::RelaxedCapture set_device_and_relax(int device) {
   detail::require_cuda_allowed();
-  check(cudaSetDevice(device), "cudaSetDevice");
-  detail::this_thread.has_context = true;
+  check(detail::make_current(device), "cudaSetDevice");
   return {};
 }
 

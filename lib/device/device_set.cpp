@@ -6,7 +6,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "device/backoff.hpp"
+#include "core/backoff.hpp"
 #include "device/driver.hpp"
 
 namespace sluice::detail {
@@ -24,9 +24,10 @@ DeviceSet::Found DeviceSet::find(std::vector<int> ids) {
   return {std::move(ids), std::move(present.why_none)};
 }
 
-DeviceSet::DeviceSet(std::vector<int> ids, std::size_t max_streams, Waiting waiting)
+DeviceSet::DeviceSet(std::vector<int> ids, std::size_t max_streams, Waiting waiting,
+                     std::function<void()> on_progress)
     : found_{find(std::move(ids))},
-      watcher_{std::make_shared<Watcher>(waiting, max_streams * found_.ids.size())} {
+      watcher_{waiting, max_streams * found_.ids.size(), std::move(on_progress)} {
   for (const int id : found_.ids) {
     const auto index = static_cast<std::size_t>(id);
     pools_.resize(std::max(pools_.size(), index + 1));
@@ -57,24 +58,30 @@ std::vector<Resource*> DeviceSet::resources() const {
   return resources;
 }
 
-void DeviceSet::hold_until_drained(Counted& object) const {
-  for (Stream* stream : all_streams()) stream->hold_until_drained(object);
+std::vector<Point> DeviceSet::hurry_all() {
+  std::vector<Point> ends;
+  for (Stream* stream : all_streams()) {
+    ends.push_back({stream, std::max(stream->work.newest(), stream->watch.wanted.load())});
+    if (!ends.back().passed()) watcher_.follow(ends.back());
+    watcher_.hurry(*stream);
+  }
+  return ends;
 }
 
-void DeviceSet::drain(std::chrono::steady_clock::time_point deadline) {
-  std::vector<std::pair<Stream*, std::uint64_t>> goals;
-  for (Stream* stream : all_streams()) {
-    goals.emplace_back(stream, stream->submitted());
-    stream->hurry();
-  }
+void DeviceSet::drain() {
   Backoff backoff;
-  for (const auto& [stream, position] : goals) {
-    while (stream->retired() < position) {
+  for (const auto [stream, position] : hurry_all()) {
+    while (stream->watch.finished < position || stream->work.has_work_up_to(position)) {
       require_cuda_allowed();
-      if (std::chrono::steady_clock::now() >= deadline) return;
       backoff.pause();
     }
   }
+}
+
+bool DeviceSet::may_free_memory() const {
+  return values_kept_by_work > 0 || std::ranges::any_of(all_streams(), [](const Stream* stream) {
+           return stream->work.may_free_memory();
+         });
 }
 
 }  // namespace sluice::detail

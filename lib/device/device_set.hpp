@@ -1,6 +1,7 @@
 #pragma once
 
-#include <chrono>
+#include <atomic>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -15,13 +16,15 @@ namespace sluice::detail {
 /// device gets a context only when its pools are first used.
 class DeviceSet {
  public:
-  /// An empty `ids` means the thread's current device, if there is any.
-  DeviceSet(std::vector<int> ids, std::size_t max_streams, Waiting waiting);
+  /// An empty `ids` means the thread's current device, if there is any. `on_progress` is the watcher's.
+  DeviceSet(std::vector<int> ids, std::size_t max_streams, Waiting waiting,
+            std::function<void()> on_progress);
   ~DeviceSet() { stop(); }
   DeviceSet(const DeviceSet&) = delete;
   DeviceSet& operator=(const DeviceSet&) = delete;
 
   [[nodiscard]] Health& health() noexcept { return health_; }
+  [[nodiscard]] Watcher& watcher() noexcept { return watcher_; }
   [[nodiscard]] const std::vector<int>& ids() const noexcept { return found_.ids; }
   [[nodiscard]] const std::string& why_none() const noexcept { return found_.why_none; }
 
@@ -38,15 +41,21 @@ class DeviceSet {
     return pools_[index]->streams;
   }
 
-  [[nodiscard]] bool owns(const Stream& stream) const noexcept { return stream.watcher() == watcher_.get(); }
+  [[nodiscard]] bool owns(const Stream& stream) const noexcept { return &stream.watcher() == &watcher_; }
   [[nodiscard]] std::vector<Stream*> all_streams() const;
   [[nodiscard]] std::vector<Resource*> resources() const;
 
-  /// Keeps `object` alive until all that is queued now, on any stream, has ended.
-  void hold_until_drained(Counted& object) const;
-  /// Waits until all that is queued now has been finished, or the deadline passes.
-  void drain(std::chrono::steady_clock::time_point deadline = std::chrono::steady_clock::time_point::max());
-  void stop() noexcept { watcher_->stop(); }
+  /// Has all the work that is queued now finished as soon as it ends, and returns where it ends on each
+  /// stream.
+  std::vector<Point> hurry_all();
+  /// Waits until all the work that is queued now has been finished.
+  void drain();
+  void stop() noexcept { watcher_.stop(); }
+
+  /// Whether the end of some queued work may drop buffers that the memory pools still count as in use.
+  [[nodiscard]] bool may_free_memory() const;
+  /// The values that may own buffers, and that nothing keeps but queued work.
+  std::atomic<std::size_t> values_kept_by_work{0};
 
  private:
   struct Found {
@@ -55,8 +64,7 @@ class DeviceSet {
   };
 
   struct Pools {
-    Pools(int device, std::size_t max_streams, Waiting waiting, const std::shared_ptr<Watcher>& watcher,
-          Health& health)
+    Pools(int device, std::size_t max_streams, Waiting waiting, Watcher& watcher, Health& health)
         : events{device, waiting, health}, streams{device, max_streams, events, watcher, health} {}
     EventPool events;
     StreamPool streams;
@@ -68,7 +76,7 @@ class DeviceSet {
   Found found_;
   Health health_;
   std::vector<std::unique_ptr<Pools>> pools_;  // By device id.
-  std::shared_ptr<Watcher> watcher_;
+  Watcher watcher_;
 };
 
 }  // namespace sluice::detail

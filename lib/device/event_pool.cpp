@@ -13,7 +13,23 @@ EventPool::EventPool(int device, Waiting waiting, Health& health)
   idle_.reserve(max_idle);
 }
 
-[[gnu::noinline]] cudaEvent_t EventPool::create() {
+cudaEvent_t EventPool::take() {
+  if (const std::scoped_lock lock{mutex_}; !idle_.empty()) {
+    cudaEvent_t event = idle_.back();
+    idle_.pop_back();
+    ++hits_;
+    return event;
+  }
+  return create();
+}
+
+void EventPool::put(cudaEvent_t event) noexcept {
+  if (!process_running()) return;
+  if (const std::scoped_lock lock{mutex_}; idle_.size() < idle_.capacity()) return idle_.push_back(event);
+  destroy(event);  // CUDA documents that this does not block.
+}
+
+cudaEvent_t EventPool::create() {
   const DeviceGuard guard{device_};
   cudaEvent_t event = nullptr;
   check(cudaEventCreateWithFlags(&event, flags_), "cudaEventCreateWithFlags");
@@ -30,7 +46,7 @@ void EventPool::warm_up(std::size_t count) {
   for (std::size_t i = present; i < std::min(count, max_idle); ++i) put(create());
 }
 
-[[gnu::noinline]] void EventPool::destroy(cudaEvent_t event) noexcept {
+void EventPool::destroy(cudaEvent_t event) noexcept {
   health_.clean_up_on(device_, [event] { check(cudaEventDestroy(event), "cudaEventDestroy"); });
   const std::scoped_lock lock{mutex_};
   --alive_;

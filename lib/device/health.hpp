@@ -16,21 +16,18 @@ namespace sluice::detail {
 /// Whether a runtime may still take work. Both ways out, a fault and closing, are for good.
 class Health {
  public:
-  [[nodiscard]] bool faulted() const noexcept {
-    return (state_.load(std::memory_order_acquire) & fault_bit) != 0;
-  }
-  [[nodiscard]] bool closed() const noexcept { return (state_.load() & closed_bit) != 0; }
-  [[nodiscard]] bool usable() const noexcept {
-    return state_.load(std::memory_order_relaxed) == 0 && process_running();
-  }
+  [[nodiscard]] bool faulted() const noexcept { return faulted_; }
+  [[nodiscard]] bool closed() const noexcept { return closed_; }
+  [[nodiscard]] bool usable() const noexcept { return !faulted_ && !closed_ && process_running(); }
 
   /// The first fault, or null.
   [[nodiscard]] std::exception_ptr fault() const noexcept { return faulted() ? fault_ : nullptr; }
 
   void require_usable() const {
-    if (!usable()) [[unlikely]] {
-      refuse();
-    }
+    if (usable()) return;
+    require_cuda_allowed();
+    if (faulted()) std::rethrow_exception(fault_);
+    raise(ErrorKind::closed, "the runtime is closed");
   }
 
   /// Keeps `error` as the fault, unless there already is one.
@@ -38,7 +35,7 @@ class Health {
     const std::scoped_lock lock{mutex_};
     if (faulted()) return;
     fault_ = std::move(error);
-    state_ |= fault_bit;
+    faulted_ = true;
   }
 
   /// Says whether `error` is a fault, and keeps it if it is the first.
@@ -72,19 +69,11 @@ class Health {
   void lose_track() noexcept { lost_track_ = true; }
   [[nodiscard]] bool lost_track() const noexcept { return lost_track_; }
 
-  void close() noexcept { state_ |= closed_bit; }
+  void close() noexcept { closed_ = true; }
 
  private:
-  static constexpr unsigned fault_bit = 1;
-  static constexpr unsigned closed_bit = 2;
-
-  [[noreturn, gnu::cold, gnu::noinline]] void refuse() const {
-    require_cuda_allowed();
-    if (faulted()) std::rethrow_exception(fault_);
-    raise(ErrorKind::closed, "the runtime is closed");
-  }
-
-  std::atomic<unsigned> state_{0};
+  std::atomic<bool> faulted_{false};
+  std::atomic<bool> closed_{false};
   std::atomic<bool> lost_track_{false};
   bool scopes_name_faults_ = false;
   std::mutex mutex_;

@@ -12,21 +12,13 @@
 namespace sluice::detail {
 namespace {
 
-inline bool open_if_unused(Stream& stream, Priority priority) noexcept {
-  const auto fits = [&] { return stream.idle() && stream.priority() == priority; };
-  if (!stream.claim.free() || !fits() || !stream.claim.open_free()) return false;
-  // Another thread may have opened, used and closed it in between.
-  if (fits()) return true;
-  stream.claim.close();
-  return false;
+bool open_if_unused(Stream& stream, Priority priority) noexcept {
+  const auto fits = [&] { return stream.timeline.idle() && stream.priority() == priority; };
+  return fits() && stream.claim.open_if_free(fits);
 }
 
 bool vacate_if_unused(Stream& stream) noexcept {
-  if (!stream.idle() || !stream.claim.vacate()) return false;
-  if (stream.idle()) return true;
-  stream.claim.reopen();
-  stream.claim.close();
-  return false;
+  return stream.claim.vacate_if_free([&] { return stream.timeline.idle(); });
 }
 
 }  // namespace
@@ -37,9 +29,8 @@ bool is_capturing(cudaStream_t stream) {
   return status != cudaStreamCaptureStatusNone;
 }
 
-StreamPool::StreamPool(int device, std::size_t cap, EventPool& events, std::shared_ptr<Watcher> watcher,
-                       Health& health)
-    : device_{device}, events_{events}, watcher_{std::move(watcher)}, health_{health}, own_(cap) {}
+StreamPool::StreamPool(int device, std::size_t cap, EventPool& events, Watcher& watcher, Health& health)
+    : device_{device}, events_{events}, watcher_{watcher}, health_{health}, own_(cap) {}
 
 Stream& StreamPool::acquire(Priority priority, Stream* favourite) {
   clock_.fetch_add(1, std::memory_order_relaxed);
@@ -50,20 +41,20 @@ Stream& StreamPool::acquire(Priority priority, Stream* favourite) {
   for (const auto& stream : std::span{own_.data(), count_.load(std::memory_order_acquire)}) {
     if (open_if_unused(*stream, priority)) return *stream;
   }
-  return acquire_slowly(priority);
+  return make_or_share(priority);
 }
 
-[[gnu::noinline]] Stream& StreamPool::acquire_slowly(Priority priority) {
+Stream& StreamPool::make_or_share(Priority priority) {
   const DeferredReports reports;
   const std::scoped_lock lock{mutex_};
   Stream* stream = find_vacancy();
   if (stream == nullptr) {
     stream = &least_recently_used(priority);
-    const bool unfit = stream->priority() != priority && stream->idle();
-    if (unfit) stream->claim.give_up(stream->submitted());
+    const bool unfit = stream->priority() != priority && stream->timeline.idle();
+    if (unfit) stream->claim.give_up(stream->timeline.end());
     if (!unfit || !destroy_if_unused(*stream)) {
       stream->claim.share();
-      stream->last_used.store(clock(), std::memory_order_relaxed);
+      touch(*stream);
       return *stream;
     }
   }
@@ -85,7 +76,7 @@ Stream* StreamPool::find_vacancy() {
 
 Stream& StreamPool::least_recently_used(Priority priority) const noexcept {
   const auto rank = [priority](const Stream& stream) {
-    return std::tuple{stream.claim.open(), !stream.idle(), stream.priority() != priority,
+    return std::tuple{stream.claim.open(), !stream.timeline.idle(), stream.priority() != priority,
                       stream.last_used.load(std::memory_order_relaxed)};
   };
   Stream* best = own_.front().get();
@@ -110,7 +101,7 @@ void StreamPool::create_handle(Stream& stream, Priority priority) {
   check(cudaStreamCreateWithPriority(&handle, cudaStreamNonBlocking, highest),
         "cudaStreamCreateWithPriority");
   stream.bind(handle, priority);
-  stream.claim.reopen();
+  stream.claim.share();
   ++created_;
 }
 
@@ -136,7 +127,7 @@ Stream& StreamPool::acquire(cudaStream_t handle) {
   Stream& stream = **spare;
   stream.bind(handle, Priority::normal);
   stream.cuda_id = id;
-  stream.claim.reopen();
+  stream.claim.share();
   return stream;
 }
 
@@ -161,10 +152,11 @@ void StreamPool::list(std::vector<Stream*>& streams) const {
 void StreamPool::collect(std::vector<PoolStats>& stats) const {
   const std::scoped_lock lock{mutex_};
   PoolStats ours{
-      .name = "streams", .device = device_, .hits = clock() - created_on_demand_, .misses = created_};
+      .name = "streams", .device = device_, .hits = clock_ - created_on_demand_, .misses = created_};
   for (const auto& stream : std::span{own_.data(), count_.load()}) {
-    ours.hits += stream->heirs();
-    if (!stream->claim.vacant()) ++(stream->claim.free() && stream->idle() ? ours.idle : ours.in_use);
+    ours.hits += stream->claim.heirs();
+    if (!stream->claim.vacant())
+      ++(stream->claim.free() && stream->timeline.idle() ? ours.idle : ours.in_use);
   }
   stats.push_back(std::move(ours));
 }
@@ -173,7 +165,7 @@ void StreamPool::trim() {
   const DeferredReports reports;
   const std::scoped_lock lock{mutex_};
   for (const auto& stream : std::span{own_.data(), count_.load()}) {
-    if (stream->idle()) stream->claim.give_up(stream->passed());
+    if (stream->timeline.idle()) stream->claim.give_up(stream->timeline.passed());
     destroy_if_unused(*stream);
   }
 }
@@ -183,7 +175,7 @@ void StreamPool::close() {
   const std::scoped_lock lock{mutex_};
   // Leased ones too: a lease that outlives the runtime keeps only the object.
   for (const auto& stream : std::span{own_.data(), count_.load()}) {
-    stream->claim.give_up(stream->submitted());
+    stream->claim.give_up(stream->timeline.end());
     if (!destroy_if_unused(*stream)) destroy_handle(*stream);
   }
 }

@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <cstddef>
-#include <memory>
 #include <mutex>
 #include <vector>
 
@@ -17,16 +16,17 @@ namespace sluice::detail {
 /// it returns is open; the caller closes the claim.
 class StreamPool final : public Resource {
  public:
-  StreamPool(int device, std::size_t cap, EventPool& events, std::shared_ptr<Watcher> watcher,
-             Health& health);
+  StreamPool(int device, std::size_t cap, EventPool& events, Watcher& watcher, Health& health);
   ~StreamPool() override = default;
 
   [[nodiscard]] int device() const noexcept { return device_; }
   [[nodiscard]] EventPool& events() const noexcept { return events_; }
-  [[nodiscard]] const std::shared_ptr<Watcher>& watcher() const noexcept { return watcher_; }
+  [[nodiscard]] Watcher& watcher() const noexcept { return watcher_; }
   [[nodiscard]] Health& health() const noexcept { return health_; }
-  /// Advances with each stream handed out.
-  [[nodiscard]] const std::atomic<std::uint64_t>& clock() const noexcept { return clock_; }
+  /// Notes that a scope has just ended on `stream`.
+  void touch(Stream& stream) const noexcept {
+    stream.last_used.store(clock_.load(std::memory_order_relaxed), std::memory_order_relaxed);
+  }
 
   /// Below the cap, a stream that has no work and no owner; `favourite` is tried first. At the cap, one that
   /// only a finished product reserves, or else the least recently used that is not open.
@@ -43,7 +43,7 @@ class StreamPool final : public Resource {
   void close() override;
 
  private:
-  Stream& acquire_slowly(Priority priority);
+  Stream& make_or_share(Priority priority);
   Stream* find_vacancy();
   Stream& least_recently_used(Priority priority) const noexcept;
   void create_handle(Stream& stream, Priority priority);
@@ -52,18 +52,20 @@ class StreamPool final : public Resource {
 
   int device_;
   EventPool& events_;
-  std::shared_ptr<Watcher> watcher_;
+  Watcher& watcher_;
   Health& health_;
 
   // Sized once, so that the first `count_` can be read with no lock.
   std::vector<Ref<Stream>> own_;
   std::atomic<std::size_t> count_{0};
 
-  mutable std::mutex mutex_;  // Held to make, share or destroy a stream.
+  // It is held while a handle is made or destroyed, though that may block, so that nobody shares a stream
+  // that has none. Taking a free stream does not need it.
+  mutable std::mutex mutex_;
   std::vector<Ref<Stream>> foreign_;
   std::uint64_t created_ = 0;
   std::uint64_t created_on_demand_ = 0;
-  alignas(64) std::atomic<std::uint64_t> clock_{0};
+  std::atomic<std::uint64_t> clock_{0};  // It advances with each stream handed out.
 };
 
 /// Whether `stream` is being captured into a graph.

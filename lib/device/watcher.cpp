@@ -2,9 +2,9 @@
 
 #include <utility>
 
+#include "core/backoff.hpp"
 #include "core/this_thread.hpp"
 #include "core/thread.hpp"
-#include "device/backoff.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -12,31 +12,77 @@ namespace {
 using Clock = std::chrono::steady_clock;
 constexpr std::chrono::milliseconds tick_length{1};
 
+bool needs_watching(const Stream& stream) noexcept {
+  return stream.watch.finished < stream.watch.wanted || stream.work.has_work_up_to(stream.timeline.passed());
+}
+
+// A lane records no event until it stops. If a slow producer holds it up, what its earlier ones have queued
+// should still give back its memory.
+void follow_if_stalled(Stream& stream) noexcept {
+  constexpr unsigned patience_in_ticks = 50;
+  Stream::Watch& watch = stream.watch;
+  const std::uint64_t end = stream.timeline.end();
+  watch.ticks_stalled = std::exchange(watch.end_at_last_tick, end) == end ? watch.ticks_stalled + 1 : 0;
+  if (watch.ticks_stalled >= patience_in_ticks && !stream.claim.open())
+    raise_to(watch.wanted, stream.work.newest());
+}
+
 }  // namespace
 
-Watcher::Watcher(Waiting waiting, std::size_t max_sleepers)
-    : waiting_{waiting}, max_sleepers_{waiting == Waiting::sleeping ? max_sleepers : 0} {
+Watcher::Watcher(Waiting waiting, std::size_t max_sleepers, std::function<void()> on_progress)
+    : waiting_{waiting},
+      max_sleepers_{waiting == Waiting::sleeping ? max_sleepers : 0},
+      on_progress_{std::move(on_progress)} {
   sleepers_.reserve(max_sleepers_);
   patrol_ = start_thread("sluice-watcher", [this] { run_patrol(); });
 }
 
+void Watcher::follow(Point point) noexcept {
+  raise_to(point.stream->watch.wanted, point.position);
+  list(*point.stream);
+}
+
 void Watcher::list(Stream& stream) noexcept {
+  if (stream.watch.listed) return;
   const std::scoped_lock lock{mutex_};
+  if (stream.watch.listed.exchange(true)) return;
   stream.watch.next_listed = std::exchange(listed_, &stream);
   wake_patrol();
 }
 
-void Watcher::attend(Stream& stream) noexcept {
-  if (!process_running()) return;
+void Watcher::hurry(Stream& stream) noexcept {
+  if (stream.watch.has_sleeper || !needs_watching(stream) || !process_running()) return;
   Lock lock{mutex_};
-  if (stream.watch.attended || stopping_) return;
+  if (stream.watch.has_sleeper || stopping_) return;
   const bool assigned = assign_sleeper(stream);
   if (!assigned && std::exchange(hurried_, true)) return;
   lock.unlock();
   (assigned ? sleeper_wake_ : patrol_wake_).notify_one();
 }
 
-// If it gives false, the patrol polls the stream instead.
+void Watcher::poll(Stream& stream) noexcept {
+  stream.events.poll(stream.watch.wanted);
+  finish_passed(stream);
+}
+
+void Watcher::finish_passed(Stream& stream) noexcept {
+  Stream::Watch& watch = stream.watch;
+  if (watch.requests++ > 0) return;
+  const Retiring retiring;
+  for (unsigned served = 1; served > 0; served = watch.requests -= served) {
+    const std::uint64_t passed = stream.timeline.passed();
+    if (!process_running() || (passed == watch.finished && !stream.work.has_work_up_to(passed))) continue;
+    const bool events_returned = stream.events.return_passed(watch.shown_ended);
+    // The streams that this one waited for come first, and need no CUDA call or thread of their own.
+    for (const Point point : watch.shown_ended) point.stream->timeline.pass(point.position);
+    while (!watch.shown_ended.empty()) finish_passed(*watch.shown_ended.pop().stream);
+    stream.work.finish_up_to(passed);
+    on_progress_();
+    if (events_returned) watch.finished = passed;
+  }
+}
+
+// If it returns false, the patrol polls the stream instead.
 bool Watcher::assign_sleeper(Stream& stream) noexcept {
   if (spare_sleepers_ > 0) {
     --spare_sleepers_;
@@ -45,7 +91,7 @@ bool Watcher::assign_sleeper(Stream& stream) noexcept {
              })) {
     return false;
   }
-  stream.watch.attended = true;
+  stream.watch.has_sleeper = true;
   stream.watch.next_queued = std::exchange(queued_, &stream);
   return true;
 }
@@ -54,9 +100,9 @@ void Watcher::wake_patrol() noexcept {
   if (std::exchange(patrol_parked_, false)) patrol_wake_.notify_one();
 }
 
-bool Watcher::all_attended() const noexcept {
+bool Watcher::all_have_sleepers() const noexcept {
   for (const Stream* stream = listed_; stream != nullptr; stream = stream->watch.next_listed) {
-    if (!stream->watch.attended) return false;
+    if (!stream->watch.has_sleeper) return false;
   }
   return true;
 }
@@ -66,7 +112,7 @@ void Watcher::run_patrol() noexcept {
   Backoff backoff;
   auto next_tick = Clock::now();
   while (!stopping_ && process_running()) {
-    if (all_attended()) {
+    if (all_have_sleepers()) {
       patrol_parked_ = true;
       patrol_wake_.wait(lock, [this] { return !patrol_parked_ || stopping_; });
       next_tick = Clock::now() + tick_length;
@@ -76,42 +122,57 @@ void Watcher::run_patrol() noexcept {
     if (tick) next_tick = now + tick_length;
     const bool hurried = std::exchange(hurried_, false);
     if (patrol_once(lock, tick) || hurried) backoff = {};
+    if (tick) unlist_quiet_streams();
     const Clock::duration pause = waiting_ == Waiting::polling ? backoff.next() : next_tick - now;
     if (pause == Clock::duration::zero()) {
       lock.unlock();
       std::this_thread::yield();
       lock.lock();
     } else {
-      patrol_wake_.wait(lock, [this] { return hurried_ || stopping_; }, now + pause);
+      patrol_wake_.wait_until(lock, now + pause, [this] { return hurried_ || stopping_; });
     }
   }
 }
 
+// Returns whether it finished any work.
 bool Watcher::patrol_once(Lock& lock, bool tick) noexcept {
   bool progress = false;
   for (Stream* stream = listed_; stream != nullptr; stream = stream->watch.next_listed) {
-    if (stream->watch.attended || stream->idle()) continue;
+    if (tick) follow_if_stalled(*stream);
+    if (stream->watch.has_sleeper || !needs_watching(*stream)) continue;
+    const std::uint64_t finished = stream->watch.finished;
     if (waiting_ == Waiting::sleeping) {
-      // A stream whose own lane keeps up with it needs nobody.
-      if (!tick || std::exchange(stream->watch.seen, stream->passed()) != stream->passed()) continue;
+      // A stream that another thread keeps up with needs nobody.
+      if (!tick || stream->watch.finished_at_last_tick != finished) continue;
       if (assign_sleeper(*stream)) {
         sleeper_wake_.notify_one();
         continue;
       }
     }
-    lock.unlock();  // Others only add to the front of the list.
-    progress |= stream->reap(Stream::Effort::poll);
+    lock.unlock();  // Other threads only add to the front of the list.
+    poll(*stream);
     lock.lock();
-  }
-  for (Stream** link = &listed_; tick && *link != nullptr;) {
-    Stream& stream = **link;
-    if (stream.idle() && stream.unlist_if_quiet(std::exchange(stream.watch.seen, stream.passed()))) {
-      *link = stream.watch.next_listed;
-    } else {
-      link = &stream.watch.next_listed;
-    }
+    progress = progress || stream->watch.finished != finished;
   }
   return progress;
+}
+
+// A stream stays for one quiet tick, so that steady work does not wake the patrol again and again.
+void Watcher::unlist_quiet_streams() noexcept {
+  for (Stream** link = &listed_; *link != nullptr;) {
+    Stream::Watch& watch = (*link)->watch;
+    const std::uint64_t finished = watch.finished;
+    if (std::exchange(watch.finished_at_last_tick, finished) == finished) {
+      // In this order, `follow` either finds the flag cleared or has its work noticed here.
+      watch.listed = false;
+      if (!needs_watching(**link) && (*link)->work.newest() == 0) {
+        *link = watch.next_listed;
+        continue;
+      }
+      watch.listed = true;
+    }
+    link = &watch.next_listed;
+  }
 }
 
 void Watcher::run_sleeper() noexcept {
@@ -122,18 +183,22 @@ void Watcher::run_sleeper() noexcept {
     Stream& stream = *std::exchange(queued_, queued_->watch.next_queued);
     do {
       lock.unlock();
-      for (Backoff backoff; !stream.idle() && process_running();) {
-        if (stream.reap(Stream::Effort::block)) {
+      for (Backoff backoff; needs_watching(stream) && process_running();) {
+        const std::uint64_t finished = stream.watch.finished;
+        finish_passed(stream);
+        stream.events.sleep(stream.watch.wanted);
+        finish_passed(stream);
+        if (stream.watch.finished != finished) {
           backoff = {};
         } else {
           backoff.pause();
         }
       }
       lock.lock();
-      stream.watch.attended = false;
-      // Whoever submitted just now saw the stream attended, and woke nobody.
-      if (!stream.idle()) stream.watch.attended = true;
-    } while (stream.watch.attended && process_running());
+      stream.watch.has_sleeper = false;
+      // Whoever hurried the stream just now saw that it had a sleeper, and woke nobody.
+      if (needs_watching(stream)) stream.watch.has_sleeper = true;
+    } while (stream.watch.has_sleeper && process_running());
     ++spare_sleepers_;
     if (listed_ != nullptr) wake_patrol();
   }

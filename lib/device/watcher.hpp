@@ -1,7 +1,8 @@
 #pragma once
 
-#include <chrono>
+#include <condition_variable>
 #include <cstddef>
+#include <functional>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -12,52 +13,63 @@
 
 namespace sluice::detail {
 
-/// Sees to it that all queued work is finished once it has ended, whether or not anybody asks.
+/// Sees to it that queued work is finished once it has ended, whether or not anybody asks.
 ///
-/// Waking a thread costs more than a whole producer, so a stream with work is at first only listed, and a
-/// patrol thread looks at the list every millisecond. A stream that somebody waits for is hurried: it gets
-/// a sleeper, a thread of its own that blocks in the driver, so that a stuck stream delays no other. When
-/// polling there are no sleepers, and the patrol does the querying. With nothing listed, all threads sleep.
+/// Waking a thread costs more than a kernel launch, so a stream with work is at first only listed, and a
+/// patrol thread looks at the list every millisecond. A stream that somebody waits for is hurried. It then
+/// gets a sleeper, a thread of its own that blocks in the driver, so that a stuck stream delays no other.
+/// When polling there are no sleepers, and the patrol does the querying. With nothing listed, all threads
+/// sleep.
 class Watcher {
  public:
-  Watcher(Waiting waiting, std::size_t max_sleepers);
+  /// `on_progress` is called, under no lock, whenever a stream is found to be further on.
+  Watcher(Waiting waiting, std::size_t max_sleepers, std::function<void()> on_progress);
   ~Watcher() { stop(); }
   Watcher(const Watcher&) = delete;
   Watcher& operator=(const Watcher&) = delete;
 
-  /// Called by a stream that has work and is not on the list.
+  /// Notes that `stream` has work which its owner will have followed later. If the owner stalls, the patrol
+  /// does.
   void list(Stream& stream) noexcept;
+  /// Has the work up to `point` finished soon after it ends. If no event covers the point by then, the
+  /// watcher must poll until the whole stream is empty.
+  void follow(Point point) noexcept;
+  /// Has the work that is being followed on `stream` finished as soon as it ends.
+  void hurry(Stream& stream) noexcept;
+  /// Finishes, on this thread, the followed work that has ended. It never waits for the device.
+  void poll(Stream& stream) noexcept;
+  /// Finishes, on this thread, the work that the timeline has passed, unless another thread is doing so.
+  void finish_passed(Stream& stream) noexcept;
 
-  /// Called by a stream that was hurried.
-  void attend(Stream& stream) noexcept;
-
-  /// Joins the threads. No work is pending.
+  /// Joins the threads. No work may be pending.
   void stop() noexcept;
 
  private:
-  using Lock = std::unique_lock<Mutex>;
+  using Lock = std::unique_lock<std::mutex>;
 
   bool assign_sleeper(Stream& stream) noexcept;
   void wake_patrol() noexcept;
   void run_patrol() noexcept;
   bool patrol_once(Lock& lock, bool tick) noexcept;
-  [[nodiscard]] bool all_attended() const noexcept;
+  void unlist_quiet_streams() noexcept;
+  [[nodiscard]] bool all_have_sleepers() const noexcept;
   void run_sleeper() noexcept;
 
   Waiting waiting_;
   std::size_t max_sleepers_;
+  std::function<void()> on_progress_;
 
-  Mutex mutex_;
+  std::mutex mutex_;
   bool stopping_ = false;
 
   Stream* listed_ = nullptr;
   bool patrol_parked_ = false;
   bool hurried_ = false;
-  Condition patrol_wake_;
+  std::condition_variable patrol_wake_;
 
   Stream* queued_ = nullptr;
   std::size_t spare_sleepers_ = 0;
-  Condition sleeper_wake_;
+  std::condition_variable sleeper_wake_;
   std::vector<std::thread> sleepers_;
   std::thread patrol_;
 };

@@ -1,37 +1,39 @@
 #include "memory/block.hpp"
 
-#include "core/hold_list.hpp"
 #include "core/this_thread.hpp"
 #include "memory/memory_pool.hpp"
 
 namespace sluice::detail {
 
-void Block::unreferenced() noexcept {
-  if (!process_running()) return;
-  // A scope that has just ended may have taken a drop that was meant for the one around it.
-  if (HoldList* const scope = this_thread.open_scope) {
-    scope->keep(*this);
-  } else {
-    pool->put(*this);
-  }
+Block::Block() {
+  Index one{this};
+  index_node = one.extract(one.begin());
 }
 
-void Block::run() noexcept {
-  const std::shared_ptr<MemoryPool> owner = pool;
-  owner->free(*this);
+void Block::unreferenced() noexcept {
+  if (!process_running()) return;
+  // A scope that queued nothing may have taken a drop that was meant for the one around it.
+  if (Keeper* const keeper = this_thread.keeper) {
+    keeper->keep(*this);
+  } else {
+    pool().put(*this);
+  }
 }
 
 // A scope may drop memory that it moved out of a product, or out of its producer's state, with kernels still
-// queued on it. Whoever else refers to it, such as the scope that allocated it, may end first.
+// queued on it. So a drop counts as a use by the scope that is open on this thread.
 void Storage::leave_to_open_scope() noexcept {
-  HoldList* const scope = this_thread.open_scope;
-  if (scope != nullptr && process_running()) scope->keep(*block_);
+  Keeper* const keeper = this_thread.keeper;
+  if (keeper != nullptr && process_running()) keeper->keep(*block_);
+}
+
+void Storage::forget_block() noexcept {
+  leave_to_open_scope();
+  block_ = {};
 }
 
 void Storage::release() {
-  if (block_ && process_running()) {
-    static_cast<Block&>(*block_).pool->services().devices.hold_until_drained(*block_);
-  }
+  if (block_ && process_running()) block_of(*this)->pool().add_all_queued_work(*block_of(*this));
   *this = Storage{{}, nullptr, 0, device_};
   released_ = true;
 }

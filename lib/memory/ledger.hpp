@@ -10,16 +10,13 @@
 #include <string_view>
 #include <vector>
 
+#include "core/atomic_max.hpp"
+
 namespace sluice::detail {
 
 /// A number of bytes that rises and falls, and the most that it has been.
 struct Gauge {
-  void add(std::size_t bytes) noexcept {
-    const std::size_t sum = now += bytes;
-    std::size_t most = peak;
-    while (most < sum && !peak.compare_exchange_weak(most, sum)) {
-    }
-  }
+  void add(std::size_t bytes) noexcept { raise_to(peak, now += bytes); }
 
   std::atomic<std::size_t> now{0};
   std::atomic<std::size_t> peak{0};

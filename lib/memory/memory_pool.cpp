@@ -1,195 +1,183 @@
+// Lending blocks and taking them back. Freeing is in pool_frees.cpp, and the counters are in
+// pool_counters.cpp.
 #include "memory/memory_pool.hpp"
 
 #include <algorithm>
-#include <map>
-#include <new>
+#include <utility>
 
-#include <sluice/device/device_guard.hpp>
-
-#include "core/this_thread.hpp"
+#include "memory/sizes.hpp"
 
 namespace sluice::detail {
 
-MemoryPool::MemoryPool(std::shared_ptr<MemoryServices> services, Settings settings)
+MemoryPool::MemoryPool(std::shared_ptr<PoolServices> services, const Settings& settings)
     : services_{std::move(services)},
-      settings_{std::move(settings)},
-      cached_{settings_.allocator->cached()},
-      max_idle_{settings_.max_idle_bytes.value_or(unlimited)} {}
+      devices_{*services_->devices},
+      settings_{settings},
+      source_{settings.allocator, settings.device, settings.max_bytes, devices_.health()} {}
 
 std::optional<int> MemoryPool::location() const noexcept {
   return settings_.space == Space::device ? std::optional{settings_.device} : std::nullopt;
 }
 
-std::size_t MemoryPool::shortfall(std::size_t bytes) const noexcept {
-  const std::size_t room = settings_.max_bytes - std::min(settings_.max_bytes, reserved());
-  return bytes > room ? bytes - room : bytes;
+Gauge& MemoryPool::gauge(Account& account) const noexcept {
+  return settings_.space == Space::device ? account.device_bytes : account.pinned_bytes;
 }
 
-Block& MemoryPool::allocate(std::size_t bytes, cudaStream_t stream) {
-  const DeviceGuard guard{settings_.device};
-  if (!settings_.max_idle_bytes && max_idle_ == unlimited) {
-    std::size_t free_bytes = 0;
-    std::size_t total_bytes = 0;
-    check(cudaMemGetInfo(&free_bytes, &total_bytes), "cudaMemGetInfo");
-    max_idle_ = total_bytes / 2;
-  }
-  const auto fits = [this](std::size_t size) {
-    return size <= std::min(settings_.max_bytes, SizeClass::largest);
-  };
-  if (fits(bytes)) {
-    const bool rounded = cached_ && fits(SizeClass::of(bytes).bytes);
-    if (Block* block = try_allocate(bytes, rounded, stream)) return *block;
-    settings_.reclaim(bytes);
-    // Unrounded, since the rounding may be all that does not fit.
-    if (Block* block = try_allocate(bytes, false, stream)) return *block;
-  }
-  throw OutOfMemory{fmt::format(
-      "out of {}: asked for {} bytes, with {} in use{}",
-      location() ? fmt::format("memory on device {}", settings_.device) : "pinned memory", bytes,
-      reserved() - std::min(reserved(), cache_.bytes()),
-      settings_.max_bytes == unlimited ? "" : fmt::format(" and a limit of {}", settings_.max_bytes))};
+Segment::Kind MemoryPool::kind_for(std::size_t bytes) const noexcept {
+  if (!source_.cached()) return Segment::Kind::single;
+  return bytes < sizes::small ? Segment::Kind::small : Segment::Kind::large;
 }
 
-Block* MemoryPool::try_allocate(std::size_t bytes, bool rounded, cudaStream_t stream) {
-  auto block = std::make_unique<Block>(shared_from_this());
-  std::list<Block*> entry{block.get()};
-  const SizeClass size = SizeClass::of(bytes);
-  block->capacity = rounded ? size.bytes : bytes;
-  if (cached_ && block->capacity == size.bytes) block->size_class = size.index;
-
-  std::exception_ptr error;
-  if (reserved_.fetch_add(block->capacity) + block->capacity <= settings_.max_bytes) {
-    try {
-      block->data = settings_.allocator->allocate(settings_.device, block->capacity, stream);
-    } catch (const OutOfMemory&) {     // As good as null.
-    } catch (const std::bad_alloc&) {  // Likewise.
-    } catch (...) {
-      error = std::current_exception();
-    }
-  }
-  if (block->data != nullptr) {
-    ++misses_;
-    return &enrol(std::move(block), entry);
-  }
-  reserved_ -= block->capacity;
-  static_cast<void>(cudaGetLastError());  // The caller's allocator may have left its failure behind.
-  if (error) std::rethrow_exception(error);
-  return nullptr;
-}
-
-Block& MemoryPool::enrol(std::unique_ptr<Block> block, std::list<Block*>& entry) noexcept {
-  block->entry = entry.begin();
+std::size_t MemoryPool::segment_size_for(std::size_t bytes) const noexcept {
+  const Segment::Kind kind = kind_for(bytes);
+  if (kind == Segment::Kind::single) return bytes;
   const std::scoped_lock lock{mutex_};
-  blocks_.splice(blocks_.end(), entry);
-  return *block.release();
+  if (kind == Segment::Kind::small) return sizes::small_segment(bytes, small_bytes_);
+  const bool sizes_vary =
+      recent_sizes_.back() != 0 && std::ranges::count(recent_sizes_, sizes::segment(bytes)) == 0;
+  return sizes_vary ? sizes::varied_segment(bytes, source_.capacity()) : sizes::segment(bytes);
 }
 
-Block& MemoryPool::adopt(void* data, std::size_t bytes, std::function<void()> deleter, Account& account) {
-  auto block = std::make_unique<Block>(shared_from_this());
-  std::list<Block*> entry{block.get()};
-  block->data = data;
-  block->deleter = std::move(deleter);
-  lend(*block, bytes, account);
-  return enrol(std::move(block), entry);
+Block* MemoryPool::reuse(const Request& request) {
+  const std::size_t largest_segment = sizes::largest_segment_for(request.bytes, source_.capacity());
+  return take(request, kind_for(request.bytes), largest_segment, false);
 }
 
-void MemoryPool::warm_up(std::size_t bytes, std::size_t count) {
-  if (!cached_ || bytes == 0) return;
-  Account& account = services_->ledger.open("warm-up");
-  std::vector<Ref<Block>> blocks(count);
-  for (auto& block : blocks) block = Ref{&acquire(bytes, nullptr, account)};
+Block* MemoryPool::take(const Request& request, Segment::Kind kind, std::size_t largest_segment,
+                        bool any_used_segment) {
+  if (!source_.cached()) return nullptr;
+  const std::scoped_lock lock{mutex_};
+  free_blocks_.reserve();
+  const Stream* const stream = settings_.reuse_in_stream_order ? request.stream : nullptr;
+  Block* const block = free_blocks_.take({request.bytes, kind, stream, largest_segment, any_used_segment});
+  if (block == nullptr) return nullptr;
+  if (block->segment->lent == 0) in_use_.splice(in_use_.end(), unused_, block->segment->entry);
+  free_bytes_ -= block->size;
+  ++hits_;
+  return &lend(*block, request);
+}
+
+Block* MemoryPool::grow(const Request& request) {
+  if (location() && (source_.cached() || source_.device_bytes() == unlimited)) source_.measure();
+  const std::size_t size = segment_size_for(request.bytes);
+  return add_segment(request, source_.taken() + size <= source_.capacity() ? size : request.bytes);
+}
+
+Block* MemoryPool::make_room(const Request& request, bool split_any) {
+  const auto take_either_kind = [&](std::size_t largest_segment) {
+    Block* const block = take(request, kind_for(request.bytes), largest_segment, true);
+    const Segment::Kind other = request.bytes < sizes::small ? Segment::Kind::large : Segment::Kind::small;
+    return block != nullptr ? block : take(request, other, largest_segment, true);
+  };
+  if (Block* block = take_either_kind(sizes::largest_segment_for(request.bytes, source_.capacity())))
+    return block;
+
+  const auto excess = [this](std::size_t bytes) {
+    return std::max(source_.taken() + bytes, source_.max_bytes()) - source_.max_bytes();
+  };
+  const auto fits = [&] { return source_.taken() + request.bytes <= source_.capacity(); };
+  if (excess(request.bytes) <= idle_segment_bytes()) {
+    // Where only the limit is in the way, the other idle segments stay for the requests to come.
+    if (excess(request.bytes) > 0) {
+      free_idle(excess(segment_size_for(request.bytes)));
+      if (Block* block = fits() ? grow(request) : nullptr) return block;
+    }
+    if (excess(request.bytes) == 0 && free_idle() > 0) source_.trim();
+    if (location()) source_.measure();
+    if (Block* block = fits() ? add_segment(request, request.bytes) : nullptr) return block;
+  }
+  return split_any ? take_either_kind(unlimited) : nullptr;
+}
+
+Block* MemoryPool::add_segment(const Request& request, std::size_t size) {
+  Segments fresh;
+  Segment& segment = fresh.emplace_back(Segment{shared_from_this(), kind_for(request.bytes), nullptr, size});
+  // The block objects are made first, since memory that is still being allocated could not be freed again.
+  FreeBlocks spares;
+  spares.reserve();
+  segment.data = source_.allocate(size, request.stream != nullptr ? request.stream->handle() : nullptr);
+  if (segment.data == nullptr) return nullptr;
+  const Point allocated =
+      source_.stream_ordered() && request.stream != nullptr ? request.stream->append() : Point{};
+
+  const std::scoped_lock lock{mutex_};
+  free_blocks_.take_spares_of(spares);
+  if (segment.kind == Segment::Kind::small) small_bytes_ += size;
+  const std::size_t rounded = sizes::segment(request.bytes);
+  if (segment.kind == Segment::Kind::large && std::ranges::count(recent_sizes_, rounded) == 0) {
+    std::shift_right(recent_sizes_.begin(), recent_sizes_.end(), 1);
+    recent_sizes_.front() = rounded;
+  }
+  return &enrol(fresh, request, allocated);
+}
+
+Block& MemoryPool::adopt(void* data, const Request& request, std::function<void()> deleter) {
+  Segments fresh;
+  fresh.push_back({shared_from_this(), Segment::Kind::adopted, data, request.bytes, std::move(deleter)});
+  const std::scoped_lock lock{mutex_};
+  free_blocks_.reserve();
+  return enrol(fresh, request, {});
+}
+
+Block& MemoryPool::enrol(Segments& fresh, const Request& request, Point use) noexcept {
+  Segment& segment = fresh.front();
+  segment.entry = fresh.begin();
+  in_use_.splice(in_use_.end(), fresh);
+  Block& block = free_blocks_.add_segment(segment, request.bytes, use);
+  free_bytes_ += segment.size - block.size;
+  return lend(block, request);
+}
+
+Block& MemoryPool::lend(Block& block, const Request& request) noexcept {
+  ++block.segment->lent;
+  block.earlier_uses.clear();
+  block.earlier_uses.add(block.uses);
+  block.account = &request.account;
+  block.buffers = 1;
+  block.asked_bytes = request.bytes;
+  if (settings_.count_bytes) gauge(request.account).add(request.bytes);
+  if (block.segment->kind == Segment::Kind::adopted) return block;
+  lent_bytes_ += block.size;
+  if (request.frame) {
+    block.frame = {request.frame, request.frame->frame()};
+    request.frame->add(index(), block.size);
+  }
+  return block;
+}
+
+void MemoryPool::add_use(Block& block, Point use) noexcept {
+  const std::scoped_lock lock{mutex_};
+  block.uses.add(use);
+}
+
+void MemoryPool::add_uses(Block& block, const PointSet& uses) noexcept {
+  const std::scoped_lock lock{mutex_};
+  block.uses.add(uses);
+}
+
+void MemoryPool::add_all_queued_work(Block& block) {
+  const std::vector<Stream*> streams = devices_.all_streams();
+  const std::scoped_lock lock{mutex_};
+  for (Stream* stream : streams) block.uses.add({stream, stream->work.newest()});
+  block.uses_must_end = true;
 }
 
 void MemoryPool::put(Block& block) noexcept {
-  if (settings_.count_bytes) [[unlikely]] {
-    gauge(*block.account).now -= block.bytes;
+  Lock lock{mutex_};
+  Segment& segment = *block.segment;
+  if (settings_.count_bytes) gauge(*block.account).now -= block.asked_bytes;
+  if (const FrameShare share = std::move(block.frame); share.tally) {
+    share.tally->subtract(share.frame, index(), block.size);
   }
-  block.account.store(nullptr, std::memory_order_relaxed);
-  block.idle_since = misses_.load(std::memory_order_relaxed);
-  // After a fault, work has ended without being seen to, so nothing is reused.
-  if (block.size_class == Block::uncached || services_->devices.health().faulted())
-    return services_->defer(block);
-  const std::size_t max_idle = max_idle_.load(std::memory_order_relaxed);
-  // Asked first: once the block is in the cache, a close may free it and this pool with it.
-  const bool evict = reserved() > max_idle && cache_.bytes() + block.capacity > max_idle;
-  const std::shared_ptr<MemoryPool> self = evict ? block.pool : nullptr;
-  if (!cache_.put(block)) return services_->defer(block);
-  if (evict && !evicting_.exchange(true)) {
-    evictor_ = self;
-    services_->defer(*this);
+  if (segment.kind != Segment::Kind::adopted) lent_bytes_ -= block.size;
+  if (block.reusable()) {
+    free_bytes_ += block.size;
+  } else {
+    ++unused_singles_;
   }
-}
-
-void MemoryPool::run() noexcept {
-  const std::shared_ptr<MemoryPool> self = std::move(evictor_);
-  evicting_ = false;
-  while (process_running() && cache_.bytes() > max_idle_) free_all(cache_.take_oldest(max_idle_));
-}
-
-void MemoryPool::free(Block& block) noexcept {
-  if (!process_running()) return;
-  Health& health = services_->devices.health();
-  if (health.lost_track()) return;
-  const std::unique_ptr<Block> owned{&block};
-  {
-    const std::scoped_lock lock{mutex_};
-    blocks_.erase(block.entry);
-  }
-  std::optional<DeviceGuard> guard;
-  health.clean_up([&] { guard.emplace(settings_.device); });
-  health.clean_up([&] {
-    if (block.deleter) {
-      block.deleter();
-    } else if (block.capacity > 0) {
-      settings_.allocator->deallocate(settings_.device, block.data, block.capacity);
-    }
-  });
-  reserved_ -= block.capacity;
-}
-
-void MemoryPool::free_all(Block* blocks) noexcept {
-  while (blocks != nullptr) free(*std::exchange(blocks, blocks->next_idle));
-}
-
-void MemoryPool::trim() {
-  free_all(cache_.take_all());
-  if (misses_ == 0) return;  // An unused device has no context, and gets none.
-  services_->devices.health().clean_up([this] {
-    const DeviceGuard guard{settings_.device};
-    settings_.allocator->trim(settings_.device);
-  });
-}
-
-void MemoryPool::close() {
-  cache_.close();
-  trim();
-}
-
-void MemoryPool::list_held(std::vector<HeldMemory>& held) const {
-  std::map<std::string_view, HeldMemory> by_name;
-  const std::scoped_lock lock{mutex_};
-  for (const Block* block : blocks_) {
-    if (const Account* account = block->account.load(std::memory_order_acquire)) {
-      HeldMemory& sum = by_name[account->name];
-      ++sum.buffers;
-      sum.bytes += block->bytes.load(std::memory_order_relaxed);
-    }
-  }
-  for (const auto& [name, sum] : by_name)
-    held.push_back({std::string{name}, location(), sum.buffers, sum.bytes});
-}
-
-void MemoryPool::collect(std::vector<PoolStats>& stats) const {
-  PoolStats ours{
-      .name = location() ? "device memory" : "pinned memory", .device = location(), .misses = misses_};
-  cache_.count(ours);
-  const std::scoped_lock lock{mutex_};
-  for (const Block* block : blocks_) {
-    if (block->account.load(std::memory_order_relaxed) == nullptr) continue;
-    ++ours.in_use;
-    ours.bytes_in_use += std::max(block->capacity, block->bytes.load(std::memory_order_relaxed));
-  }
-  stats.push_back(std::move(ours));
+  free_blocks_.put(block);
+  if (--segment.lent == 0) unused_.splice(unused_.end(), in_use_, segment.entry);
+  evict(lock);
 }
 
 }  // namespace sluice::detail

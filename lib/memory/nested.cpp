@@ -88,14 +88,14 @@ void Reach::release() {
 }  // namespace detail
 
 void Parts::push(void* object, const std::type_info& type, bool restricted, Open opener) {
-  if (walk_.seen.insert({object, &type, restricted}).second) walk_.pending.push_back({object, opener});
+  if (walk_->seen.insert({object, &type, restricted}).second) walk_->pending.push_back({object, opener});
 }
 
-void Parts::keep(std::shared_ptr<const void> owner) { walk_.owners.push_back(std::move(owner)); }
+void Parts::keep(std::shared_ptr<const void> owner) { walk_->owners.push_back(std::move(owner)); }
 
 void Parts::found(detail::Storage& storage) {
-  if (walk_.seen.insert({&storage, &typeid(detail::Storage), false}).second)
-    walk_.handles.push_back(&storage);
+  if (walk_->seen.insert({&storage, &typeid(detail::Storage), false}).second)
+    walk_->handles.push_back(&storage);
 }
 
 }  // namespace sluice

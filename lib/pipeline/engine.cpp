@@ -23,15 +23,34 @@ Engine::Engine(Runtime& runtime, Graph graph, const PipelineOptions& options)
       executor_{options.executor ? options.executor : runtime.executor()},
       graph_{std::move(graph)},
       wiring_{wire(graph_.spec())},
-      ticket_format_{graph_.spec(), wiring_},
+      frame_format_{graph_.spec(), wiring_},
       capacity_{checked_capacity(options)},
-      on_error_{options.on_error} {
-  const Core::Entry entry{core()};
+      on_error_{options.on_error},
+      outputs_may_hold_memory_{std::ranges::any_of(graph_.spec().outputs, [](const OutputSpec& output) {
+        return output.port.type->may_hold_memory();
+      })} {
+  const RuntimeState::Entry entry{state()};
   for (const auto& node : graph_.spec().nodes) add_stage(*node, options.lanes);
-  const std::vector<int>& devices = runtime.devices();
+  add_lanes(options);
+}
+
+void Engine::add_lanes(const PipelineOptions& options) {
+  MemoryManager& memory = state().memory();
+  std::vector<int> devices = runtime_.devices();
+  if (devices.empty()) devices.push_back(Origin::no_device);
+  // The lanes of one device draw on the same pools, so they share what is known of a frame's needs.
+  std::vector<std::shared_ptr<FrameNeeds>> needs;
+  for (const int device : devices) {
+    FrameNeeds& of_device = *needs.emplace_back(std::make_shared<FrameNeeds>(memory.pools().size()));
+    if (!options.frame_bytes || device == Origin::no_device) continue;
+    MemoryPool& pool = memory.pool_of(device);
+    pool.source().measure();
+    of_device.peak[pool.index()] = *options.frame_bytes;
+    of_device.known = true;
+  }
   for (std::size_t i = 0; i < options.lanes; ++i) {
     lanes_.push_back(
-        std::make_unique<Lane>(*this, i, devices.empty() ? Origin::no_device : devices[i % devices.size()]));
+        std::make_unique<Lane>(*this, i, devices[i % devices.size()], needs[i % devices.size()]));
     free_lanes_.push_back(lanes_.back().get());
   }
 }
@@ -39,7 +58,7 @@ Engine::Engine(Runtime& runtime, Graph graph, const PipelineOptions& options)
 void Engine::add_stage(Node& node, std::size_t lanes) {
   Stage& stage = stages_.emplace_back();
   stage.node = &node;
-  stage.account = &core().services().ledger.open(node.name);
+  stage.account = &state().ledger().open(node.name);
   if (node.kind == ProducerKind::serial) stage.turnstile = std::make_unique<Turnstile>(lanes);
   const std::vector<int>& devices = runtime_.devices();
   const std::optional<int> wanted = node.options.device;
@@ -52,30 +71,29 @@ void Engine::add_stage(Node& node, std::size_t lanes) {
     const auto index = static_cast<std::size_t>(device);
     stage.fixed_streams.resize(std::max(stage.fixed_streams.size(), index + 1));
     stage.fixed_streams[index] = StreamLease{
-        core().devices().streams(device).acquire(node.options.priority.value_or(Priority::normal))};
+        state().devices().streams(device).acquire(node.options.priority.value_or(Priority::normal))};
   }
 }
 
 bool Engine::admit(bool wait) {
-  core().health().require_usable();
+  state().health().require_usable();
   Lock lock{mutex_};
   if (admitted_ == capacity_) {
     if (!wait) return false;
     if (Lane::running_engine() == this) {
       raise(ErrorKind::invalid_use, "a producer cannot wait for room in its own pipeline: use try_submit");
     }
-    lock.unlock();
-    const BlockingWait blocking{Awaited::pipeline};
-    lock.lock();
-    has_room_.wait(lock, [this] { return admitted_ < capacity_; });
+    while (admitted_ == capacity_) {
+      blocking_wait(has_room_, lock, [this] { return admitted_ < capacity_; }, Awaited::pipeline);
+    }
   }
-  if (core().closing() || !core().health().usable()) {
+  if (!state().admits_work()) {
     has_room_.notify_all();  // The place that this thread was woken for stays free.
-    core().health().require_usable();
+    state().health().require_usable();
     raise(ErrorKind::closed, "the runtime is closed");
   }
   if (unfinished_ == 0) {
-    entry_.emplace(core());
+    entry_.emplace(state());
     self_ = shared_from_this();
   }
   ++admitted_;
@@ -83,32 +101,46 @@ bool Engine::admit(bool wait) {
   return true;
 }
 
-Ref<Ticket> Engine::submit(void* input, bool wait) {
+Ref<FrameFuture> Engine::submit(void* input, bool wait) {
   if (!admit(wait)) return {};
-  Ref<Ticket> ticket;
-  const std::exception_ptr error = caught([&] { ticket = ticket_format_.make(input, core().cells()); });
+  Ref<FrameFuture> future;
+  const std::exception_ptr error = caught([&] { future = frame_format_.make(input, state().futures()); });
   Lock lock{mutex_};
-  if (!error) ticket->index = next_frame_++;
+  if (!error) future->index = next_frame_++;
   if (error || stopped_by_) {
     free_places(1, lock);
-    if (ticket) refuse(*ticket);
+    if (future) refuse(*future);
     count_finished(1);
     if (error) std::rethrow_exception(error);
-  } else if (free_lanes_.empty()) {
-    (backlog_ ? backlog_end_->next : backlog_) = ticket;
-    backlog_end_ = ticket.get();
   } else {
-    // The lane that has rested longest, so that frames spread over the devices even one at a time.
-    Lane& lane = *free_lanes_.front();
-    free_lanes_.erase(free_lanes_.begin());
-    const std::uint64_t turn = next_turn_++;
-    lock.unlock();
-    lane.start(ticket, turn);
+    (backlog_ ? backlog_end_->next : backlog_) = future;
+    backlog_end_ = future.get();
+    start_frames(lock);
   }
-  return ticket;
+  return future;
 }
 
-[[gnu::flatten]] void Engine::free_places(std::size_t count, Lock& lock) noexcept {
+// It starts at least one frame if none is running, since only a frame that ends brings it back here.
+void Engine::start_frames(Lock& lock) noexcept {
+  MemoryManager& memory = state().memory();
+  while (backlog_ && !free_lanes_.empty()) {
+    // The lane that has rested longest goes first, so that frames spread over the devices even one at a time.
+    Lane& lane = *free_lanes_.front();
+    if (!memory.users().admit(lane.memory_user(), memory.pools(), free_lanes_.size() == lanes_.size())) break;
+    free_lanes_.erase(free_lanes_.begin());
+    Ref<FrameFuture> future = std::move(backlog_);
+    backlog_ = std::move(future->next);
+    const std::uint64_t turn = next_turn_++;
+    const bool was_last = !backlog_ || free_lanes_.empty();
+    lock.unlock();
+    lane.start(std::move(future), turn);
+    if (was_last) return;
+    lock.lock();
+  }
+  lock.unlock();
+}
+
+void Engine::free_places(std::size_t count, Lock& lock) noexcept {
   admitted_ -= count;
   lock.unlock();
   if (count == 1) {
@@ -128,41 +160,36 @@ void Engine::count_finished(std::size_t count) noexcept {
   drained_.notify_all();
 }
 
-void Engine::fail_early(Ticket& ticket, Failure failure) noexcept {
+void Engine::fail_early(FrameFuture& future, Failure failure) noexcept {
   const Retiring retiring;
-  if (!is_cancellation(failure.error)) stop(ticket.index);
-  ticket.fail(std::move(failure));
+  if (!is_cancellation(failure.error)) stop(future.index);
+  future.outcome.fail(std::move(failure));
 }
 
-void Engine::end_frame(Lane& lane, Ref<Ticket> ticket, std::exception_ptr error) noexcept {
-  const bool unresolved = ticket->state() == Status::State::pending;
-  if (unresolved && error) stop(ticket->index);
+void Engine::end_frame(Lane& lane, Ref<FrameFuture> future, std::exception_ptr error) noexcept {
+  const bool unresolved = future->outcome.pending();
+  if (unresolved && error) stop(future->index);
+  if (process_running()) state().memory().users().remove(lane.memory_user());
   Lock lock{mutex_};
-  Ref<Ticket> next = std::move(backlog_);
-  const std::uint64_t turn = next_turn_;
-  if (next) {
-    backlog_ = std::move(next->next);
-    ++next_turn_;
-  } else {
-    free_lanes_.push_back(&lane);
-  }
+  free_lanes_.push_back(&lane);
   free_places(1, lock);
   {
     // The value is let go of first, so that whoever sees the outcome and drops the future frees it.
-    Ticket& ended = *ticket;
+    FrameFuture& ended = *future;
     const Retiring retiring;
     const Status keep{ended};
-    if (unresolved && !error) ended.publish({});
-    ticket = {};
-    if (unresolved && error) ended.fail({std::move(error), {}});
-    if (ended.state() == Status::State::pending) ended.succeed();
+    if (unresolved && !error) ended.published = true;
+    future = {};
+    if (unresolved && error) ended.outcome.fail({std::move(error), {}});
+    if (ended.outcome.pending()) ended.outcome.succeed();
   }
-  if (next) lane.start(std::move(next), turn);
+  lock.lock();
+  start_frames(lock);
   count_finished(1);
 }
 
 void Engine::stop(std::uint64_t failed_frame) noexcept {
-  if (!stops_on_error() || core().health().faulted()) return;
+  if (!stops_on_error() || state().health().faulted()) return;
   Lock lock{mutex_};
   if (!stopped_by_) stopped_by_ = failed_frame;
   cancel_backlog(lock);
@@ -177,27 +204,27 @@ void Engine::cancel() {
 }
 
 void Engine::cancel_backlog(Lock& lock) noexcept {
-  Ref<Ticket> ticket = std::move(backlog_);
+  Ref<FrameFuture> future = std::move(backlog_);
   std::size_t count = 0;
-  for (const Ticket* each = ticket.get(); each != nullptr; each = each->next.get()) ++count;
+  for (const FrameFuture* each = future.get(); each != nullptr; each = each->next.get()) ++count;
   free_places(count, lock);
-  for (; ticket; ticket = std::move(ticket->next)) refuse(*ticket);
+  for (; future; future = std::move(future->next)) refuse(*future);
   if (count > 0) count_finished(count);
 }
 
-void Engine::refuse(Ticket& ticket) noexcept {
+void Engine::refuse(FrameFuture& future) noexcept {
   Lock lock{mutex_};
   const std::optional<std::uint64_t> stopped_by = stopped_by_;
   lock.unlock();
   const Retiring retiring;
-  ticket_format_.destroy_input(ticket);
-  ticket.fail({caught([&] {
-                 raise(ErrorKind::cancelled, "frame {} was cancelled{}", ticket.index,
-                       stopped_by
-                           ? fmt::format(", because frame {} failed and stopped the pipeline", *stopped_by)
-                           : "");
-               }),
-               {}});
+  frame_format_.destroy_input(future);
+  future.outcome.fail(
+      {caught([&] {
+         raise(ErrorKind::cancelled, "frame {} was cancelled{}", future.index,
+               stopped_by ? fmt::format(", because frame {} failed and stopped the pipeline", *stopped_by)
+                          : "");
+       }),
+       {}});
 }
 
 void Engine::drain() {
@@ -224,12 +251,6 @@ void Engine::collect(std::vector<PoolStats>& stats) const {
                    .hits = next_turn_,
                    .in_use = lanes_.size() - free_lanes_.size(),
                    .idle = free_lanes_.size()});
-}
-
-void Engine::trim() {
-  const DeferredReports reports;
-  const std::scoped_lock lock{mutex_};
-  for (Lane* lane : free_lanes_) lane->return_events();
 }
 
 }  // namespace sluice::detail

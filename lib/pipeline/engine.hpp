@@ -1,5 +1,6 @@
 #pragma once
 
+#include <condition_variable>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -11,23 +12,22 @@
 
 namespace sluice::detail {
 
-/// Admits frames, and hands them to lanes in order. It keeps itself alive, and its runtime from closing,
-/// while any frame is unfinished.
+/// Admits frames, and hands them to lanes in order as lanes and memory allow. It keeps itself alive, and its
+/// runtime from closing, while any frame is unfinished.
 class Engine final : public Resource, public std::enable_shared_from_this<Engine> {
  public:
   Engine(Runtime& runtime, Graph graph, const PipelineOptions& options);
   ~Engine() override = default;
 
-  [[nodiscard]] Core& core() const noexcept { return runtime_.core(); }
+  [[nodiscard]] RuntimeState& state() const noexcept { return runtime_.state(); }
   [[nodiscard]] Executor& executor() const noexcept { return *executor_; }
   [[nodiscard]] const Wiring& wiring() const noexcept { return wiring_; }
   [[nodiscard]] const std::vector<Stage>& stages() const noexcept { return stages_; }
-  [[nodiscard]] const TicketFormat& ticket_format() const noexcept { return ticket_format_; }
+  [[nodiscard]] const FrameFormat& frame_format() const noexcept { return frame_format_; }
   [[nodiscard]] std::size_t capacity() const noexcept { return capacity_; }
   [[nodiscard]] bool stops_on_error() const noexcept { return on_error_ == OnError::stop; }
-  [[nodiscard]] const std::atomic<std::uint64_t>& cancelled_below() const noexcept {
-    return cancelled_below_;
-  }
+  [[nodiscard]] bool outputs_may_hold_memory() const noexcept { return outputs_may_hold_memory_; }
+  [[nodiscard]] std::uint64_t cancelled_below() const noexcept { return cancelled_below_; }
   [[nodiscard]] std::uint64_t cancellations() const noexcept { return cancellations_.load(); }
   /// Whether this thread could be among what `drain` waits for.
   [[nodiscard]] bool in_use_here() const noexcept {
@@ -35,57 +35,59 @@ class Engine final : public Resource, public std::enable_shared_from_this<Engine
   }
 
   /// Null if the pipeline is full and `wait` is false.
-  Ref<Ticket> submit(void* input, bool wait);
+  Ref<FrameFuture> submit(void* input, bool wait);
   void cancel();
   void drain();
   /// Destroys the producers. The pipeline is drained, and takes no more frames.
   void dismantle() noexcept;
 
   /// For a lane whose frame has failed, while its work goes on.
-  void fail_early(Ticket& ticket, Failure failure) noexcept;
+  void fail_early(FrameFuture& future, Failure failure) noexcept;
   /// For a lane that is done with its frame. The lane and the engine may be gone when this returns.
-  void end_frame(Lane& lane, Ref<Ticket> ticket, std::exception_ptr error) noexcept;
+  void end_frame(Lane& lane, Ref<FrameFuture> future, std::exception_ptr error) noexcept;
 
   void collect(std::vector<PoolStats>& stats) const override;
-  void trim() override;
+  void trim() override {}
 
  private:
-  using Lock = std::unique_lock<Mutex>;
+  using Lock = std::unique_lock<std::mutex>;
 
   void add_stage(Node& node, std::size_t lanes);
+  void add_lanes(const PipelineOptions& options);
   bool admit(bool wait);
+  void start_frames(Lock& lock) noexcept;
   void free_places(std::size_t count, Lock& lock) noexcept;
   void count_finished(std::size_t count) noexcept;
   void stop(std::uint64_t failed_frame) noexcept;
   void cancel_backlog(Lock& lock) noexcept;
-  void refuse(Ticket& ticket) noexcept;
+  void refuse(FrameFuture& future) noexcept;
 
   RuntimeLink runtime_;
   std::shared_ptr<Executor> executor_;
   Graph graph_;
   Wiring wiring_;
-  TicketFormat ticket_format_;
+  FrameFormat frame_format_;
   std::size_t capacity_;
   OnError on_error_;
+  bool outputs_may_hold_memory_;
   std::vector<Stage> stages_;
   std::vector<std::unique_ptr<Lane>> lanes_;
   std::atomic<std::uint64_t> cancelled_below_{0};
   std::atomic<std::uint64_t> cancellations_{0};
 
-  // What every frame changes shares one cache line, which passes between the feeding thread and the workers.
-  alignas(64) mutable Mutex mutex_;
-  Condition has_room_;
-  Ref<Ticket> backlog_;
-  Ticket* backlog_end_ = nullptr;
+  mutable std::mutex mutex_;
+  std::condition_variable has_room_;
+  Ref<FrameFuture> backlog_;
+  FrameFuture* backlog_end_ = nullptr;
   std::size_t admitted_ = 0;    // Frames that take up a place.
   std::size_t unfinished_ = 0;  // Those, and frames whose futures are being resolved.
   std::uint64_t next_frame_ = 0;
   std::uint64_t next_turn_ = 0;
 
-  Condition drained_;
+  std::condition_variable drained_;
   std::vector<Lane*> free_lanes_;
   std::optional<std::uint64_t> stopped_by_;
-  std::optional<Core::Entry> entry_;
+  std::optional<RuntimeState::Entry> entry_;
   std::shared_ptr<Engine> self_;
 };
 

@@ -21,7 +21,7 @@ std::uint32_t next_id() noexcept {
   return ++last;
 }
 
-detail::PortSpec named_port(PortKind kind, std::string_view product, const detail::ValueType& type,
+detail::PortSpec named_port(PortKind kind, std::string_view product, const detail::ProductType& type,
                             std::string_view owner) {
   if (product.empty()) raise(ErrorKind::invalid_graph, "'{}' has a product with an empty name", owner);
   return {kind, std::string{product}, &type};
@@ -38,7 +38,7 @@ std::string detail::type_name(const ValueType& type) {
   return std::string{named.substr(begin, named.find_last_not_of(' ', named.size() - 2) + 1 - begin)};
 }
 
-detail::PortId Ports::declare(PortKind kind, std::string_view product, const detail::ValueType& type) {
+detail::PortId Ports::declare(PortKind kind, std::string_view product, const detail::ProductType& type) {
   node_.ports.push_back(named_port(kind, product, type, node_.name));
   return {node_.id, static_cast<std::uint32_t>(node_.ports.size() - 1)};
 }
@@ -55,7 +55,7 @@ detail::GraphSpec& Graph::spec() const {
   return *spec_;
 }
 
-void Graph::set_input(std::string_view product, const detail::ValueType& type) {
+void Graph::set_input(std::string_view product, const detail::ProductType& type) {
   if (const auto& input = spec().input) {
     raise(ErrorKind::invalid_graph,
           "the graph already has the input '{}': submit several values as one struct", input->product);
@@ -63,7 +63,7 @@ void Graph::set_input(std::string_view product, const detail::ValueType& type) {
   spec_->input = named_port(PortKind::out, product, type, "the graph");
 }
 
-std::uint32_t Graph::add_output(std::string_view product, const detail::ValueType& type) {
+std::uint32_t Graph::add_output(std::string_view product, const detail::ProductType& type) {
   detail::PortSpec port = named_port(PortKind::in, product, type, "the graph");
   for (const detail::OutputSpec& output : spec().outputs) {
     if (output.port == port) return output.id;
@@ -73,7 +73,7 @@ std::uint32_t Graph::add_output(std::string_view product, const detail::ValueTyp
 }
 
 detail::Producer& Graph::add_node(std::string_view name, detail::ProducerKind kind,
-                                  const detail::ValueType& acquired, detail::ProducerFactory make) {
+                                  const detail::ProductType& acquired, detail::ProducerFactory make) {
   auto node = std::make_unique<detail::Node>();
   node->id = next_id();
   node->name = name;

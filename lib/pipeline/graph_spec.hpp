@@ -22,7 +22,7 @@ struct PortSpec {
 
   PortKind kind;
   std::string product;
-  const ValueType* type;
+  const ProductType* type;
 };
 
 /// One producer, as it declared itself.
@@ -30,7 +30,7 @@ struct Node {
   std::uint32_t id = 0;
   std::string name;
   ProducerKind kind = ProducerKind::global;
-  const ValueType* acquired = nullptr;
+  const ProductType* acquired = nullptr;
   std::vector<PortSpec> ports;
   ProducerOptions options;
   std::unique_ptr<Producer> producer;

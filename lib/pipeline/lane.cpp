@@ -1,143 +1,186 @@
 #include "pipeline/lane.hpp"
 
+#include <algorithm>
 #include <utility>
 
+#include "memory/give_up.hpp"
 #include "pipeline/engine.hpp"
 
 namespace sluice::detail {
 namespace {
 
-// Work is counted off as it ends, but counted in only once all steps have run; this keeps the sum above zero
-// until then, and saves an atomic operation for each step.
-constexpr std::size_t head_start = std::size_t{1} << 62;
+using Activity = MemoryUser::Activity;
 
-// Stands at the head of the woken steps while no thread is running the lane.
-Step* asleep() noexcept { return reinterpret_cast<Step*>(alignof(Step)); }
-
-[[gnu::tls_model("initial-exec")]] thread_local constinit const Engine* running = nullptr;
+thread_local constinit const Engine* running = nullptr;
 
 }  // namespace
 
-Lane::Lane(Engine& engine, std::size_t index, int device)
+Lane::Lane(Engine& engine, std::size_t index, int device, std::shared_ptr<FrameNeeds> needs)
     : engine_{engine},
-      core_{engine.core()},
-      health_{core_.health()},
-      cancelled_below_{engine.cancelled_below()},
+      state_{engine.state()},
       index_{index},
       device_{device},
       slots_(engine.wiring().products.size() + 1),
-      tails_((2 * engine.stages().size()) + 1),
-      tail_{tails_.data()} {
-  is_lane = true;
+      acquired_(engine.stages().size()) {
   const Wiring& wiring = engine.wiring();
-  Layout layout;
-  std::vector<std::size_t> offsets;
-  for (const Stage& stage : engine.stages()) offsets.push_back(layout.add(*stage.node->acquired));
-  // The input stays in its ticket.
-  for (const auto& product : wiring.products) {
-    offsets.push_back(product.maker != Wiring::none ? layout.add(*product.port->type) : 0);
-  }
-  const std::align_val_t alignment{std::max(layout.alignment, alignof(Lane))};
-  values_ = {static_cast<std::byte*>(::operator new(layout.size, alignment)), FreeAligned{alignment}};
-
-  for (const Stage& stage : engine.stages())
-    steps_.emplace_back(*this, stage, values_.get() + offsets[steps_.size()]);
-  for (std::size_t i = 0; i < wiring.products.size(); ++i) {
-    const Wiring::Product& product = wiring.products[i];
-    Slot& slot = slots_[i];
-    slot.value = values_.get() + offsets[steps_.size() + i];
-    slot.type = *product.port->type;
-    slot.origin = product.maker != Wiring::none ? &steps_[product.maker].origin() : &nowhere_;
-    slot.name = product.port->product;
-    slot.users = slot.total_users =
-        static_cast<std::uint32_t>(1 + product.readers.size() + (product.kept ? 1 : 0));
-    if (product.kept && slot.counted()) kept_.push_back(&slot);
-  }
+  for (const Stage& stage : engine.stages()) steps_.emplace_back(*this, stage, acquired_[steps_.size()]);
+  make_slots();
   for (std::size_t i = 0; i < steps_.size(); ++i) {
     steps_[i].connect(wiring, i, steps_, slots_);
     if (wiring.nodes[i].predecessors == 0) roots_.push_back(&steps_[i]);
   }
+  ends_.reserve(2 * steps_.size());
+  memory_user_.tally = std::make_shared<FrameTally>(std::move(needs));
+  memory_user_.input_may_hold_memory = slots_.front().type->may_hold_memory();
+}
+
+void Lane::make_slots() {
+  Layout layout;
+  std::vector<std::pair<Slot*, std::size_t>> offsets;
+  const auto add = [&](Slot& slot, const ProductType& type, bool has_room_here) {
+    slot.type = &type;
+    if (has_room_here) offsets.emplace_back(&slot, layout.add(type));
+    if (slot.counted()) counted_.push_back(&slot);
+  };
+  for (std::size_t i = 0; i < steps_.size(); ++i)
+    add(acquired_[i], *engine_.stages()[i].node->acquired, true);
+  for (std::size_t i = 0; const Wiring::Product& product : engine_.wiring().products) {
+    Slot& slot = slots_[i++];
+    const bool is_input = product.maker == Wiring::none;  // The input stays in its future.
+    add(slot, *product.port->type, !is_input);
+    slot.name = product.port->product;
+    slot.origin = is_input ? &nowhere_ : &steps_[product.maker].origin();
+    slot.kept = product.kept;
+  }
+  const std::align_val_t alignment{layout.alignment};
+  values_ = {static_cast<std::byte*>(::operator new(layout.size, alignment)), FreeAligned{alignment}};
+  for (const auto& [slot, offset] : offsets) slot->value = values_.get() + offset;
 }
 
 const Engine* Lane::running_engine() noexcept { return running; }
 
-void Lane::return_events() noexcept {
-  for (Step& step : steps_) step.event.reset();
-}
-
-void Lane::start(Ref<Ticket> ticket, std::uint64_t turn) noexcept {
-  ticket_ = std::move(ticket);
-  frame_ = ticket_->index;
+void Lane::start(Ref<FrameFuture> future, std::uint64_t turn) noexcept {
+  future_ = std::move(future);
+  frame_ = future_->index;
   turn_ = turn;
-  begun_ = failed_ = troubled_ = false;
-  steps_left_ = engine_.stages().size();
-  queued_ = 0;
-  unfinished_.store(head_start, std::memory_order_relaxed);
-  engine_.executor().post(*this);
+  begun_ = failed_ = false;
+  engine_.executor().post(task_);
 }
 
-void Lane::run() noexcept {
+void Lane::begin_frame() noexcept {
+  steps_left_ = steps_.size();
+  memory_user_.unfinished = 1;
+  memory_user_.outputs_may_hold_memory = turn_ > 0 && engine_.outputs_may_hold_memory();
+  for (Slot* slot : counted_) slot->begin_frame();
+  Slot& input = slots_.front();
+  input.value = future_->input;
+  input.state = Slot::State::present;
+  input.constructed = true;
+  if (input.counted() && input.users.empty()) give_up(input);
+  for (Step* root : roots_) ready_.push(*root);
+}
+
+void Lane::run_steps() noexcept {
+  const DriverVisit visit;
   const Engine* const outer = std::exchange(running, &engine_);
-  ++this_thread.scopes;
+  ++this_thread.unfinished;
+  memory_user_.set_activity(Activity::running);
   bool all_ran = false;
   {
     // An inline lane may find itself inside a scope, which must not come to keep the frame's products.
-    const OutsideScope outside;
+    const NoKeeper no_keeper;
     CudaSection section;
-    all_ran = run_steps(section);
+    if (!std::exchange(begun_, true)) begin_frame();
+    all_ran = run_until_parked(section);
+    if (all_ran) leave_streams(section);
   }
-  --this_thread.scopes;
+  --this_thread.unfinished;
   running = outer;
-  if (!all_ran) return;  // And another thread may have the lane already.
-  if (failed_) engine_.fail_early(*ticket_, std::exchange(failure_, {}));
-  work_ended(head_start - queued_);
+  if (!all_ran) return;  // Another thread may have the lane already.
+  memory_user_.set_activity(Activity::ending);
+  if (failed_) engine_.fail_early(*future_, std::exchange(failure_, {}));
+  work_ended();
 }
 
-inline bool Lane::run_steps(CudaSection& section) noexcept {
-  if (!std::exchange(begun_, true)) {
-    Slot& input = slots_.front();
-    input.value = ticket_->input;
-    input.state = Slot::State::present;
-    input.constructed = true;
-    if (input.counted()) input.release();
-    for (Step* root : roots_) ready_.push(*root);
-  }
+// Returns true, without parking, once every step has run.
+bool Lane::run_until_parked(CudaSection& section) noexcept {
   while (true) {
-    // A fault that comes while the steps run is noticed by the next commit.
-    if (!health_.usable()) troubled_ = true;
-    Step::run_ready(ready_, steps_left_, section);
-    if (steps_left_ == 0) break;
-    Step* none = nullptr;
-    if (woken_.compare_exchange_strong(none, asleep(), std::memory_order_acq_rel)) return false;
-    for (Step* step = woken_.exchange(nullptr, std::memory_order_acq_rel); step != nullptr;) {
-      ready_.push(*std::exchange(step, step->next_ready));
-    }
+    while (!ready_.empty()) steps_left_ -= ready_.pop().advance(ready_, section) ? 1 : 0;
+    if (steps_left_ == 0) return true;
+    // What has been queued must be able to finish while the lane waits, since another frame may need its
+    // memory.
+    for (const Point end : ends_) mark(end);
+    const std::scoped_lock lock{mutex_};
+    ready_ = std::exchange(woken_, {});
+    if (!ready_.empty()) continue;
+    memory_user_.set_activity(Activity::parked);
+    parked_ = true;
+    return false;
   }
-  for (; tail_ != tails_.data(); --tail_) {
-    const auto [stream, position] = *tail_;
-    stream->claim.give_up(position);
-    if (stream->passed() < position && !stream->reap(Stream::Effort::glance)) stream->hurry();
-  }
-  return true;
-}
-
-void Lane::await(Stream& stream, CudaSection& section) noexcept {
-  if (!stream.reap(Stream::Effort::glance)) return stream.hurry();
-  section.disown_error();  // The user's destructors may have run.
 }
 
 void Lane::wake(Step& step) noexcept {
-  Step* head = woken_.load(std::memory_order_relaxed);
-  do {
-    step.next_ready = head == asleep() ? nullptr : head;
-  } while (!woken_.compare_exchange_weak(head, &step, std::memory_order_acq_rel));
-  if (head == asleep()) engine_.executor().post(*this);
+  std::unique_lock lock{mutex_};
+  if (!std::exchange(parked_, false)) return woken_.push(step);
+  lock.unlock();
+  ready_.push(step);
+  memory_user_.set_activity(Activity::posted);
+  engine_.executor().post(task_);
 }
 
-bool Lane::interrupt() noexcept {
+void Lane::note_queued(Point point) noexcept {
+  if (ends_.empty() || ends_.back().stream != point.stream) {
+    std::erase_if(ends_, [&](Point end) { return end.stream == point.stream; });
+    ends_.emplace_back();
+  }
+  ends_.back() = point;
+}
+
+// Has the work up to `point` finished when it ends. If the record fails, the watcher asks the stream instead.
+void Lane::mark(Point point) noexcept {
+  if (!process_running()) return;
+  Stream& stream = *point.stream;
+  stream.pool().health().notice(caught([&] { stream.events.cover(point.position); }));
+  stream.watcher().follow(point);
+}
+
+void Lane::leave_streams(CudaSection& section) noexcept {
+  if (!process_running()) return;
+  for (const Point end : ends_) {
+    end.stream->claim.give_up(end.position);
+    mark(end);
+  }
+  // The end of the last stream's work also shows the end of all that it waited for.
+  for (const Point end : ends_) {
+    Stream& last = *ends_.back().stream;
+    if (end.stream == &last || !last.is_after(end)) await(*end.stream, section);
+  }
+  ends_.clear();
+}
+
+void Lane::await(Stream& stream, CudaSection& section) noexcept {
+  stream.watcher().poll(stream);
+  section.disown_error();  // The user's destructors may have run.
+  stream.watcher().hurry(stream);
+}
+
+void Lane::give_up(Slot& slot) noexcept {
+  if (slot.constructed && !slot.kept && slot.type->visit_buffers != nullptr) {
+    uses_.clear();
+    for (const Origin* user : slot.users) uses_.add(user->point);
+    if (give_up_buffers(slot.value, *slot.type, uses_, state_.devices())) {
+      for (const Point use : uses_) mark(use);
+    }
+  }
+  slot.release();
+}
+
+bool Lane::interrupted() noexcept {
+  const Health& health = state_.health();
+  if (health.usable() && frame_ >= engine_.cancelled_below()) return false;
   if (failed_) return true;
-  fail({caught([this] {
-          health_.require_usable();
+  fail({caught([&] {
+          health.require_usable();
           raise(ErrorKind::cancelled, "frame {} was cancelled", frame_);
         }),
         {}});
@@ -145,18 +188,24 @@ bool Lane::interrupt() noexcept {
 }
 
 void Lane::fail(Failure failure) noexcept {
-  troubled_ = true;
   if (!std::exchange(failed_, true)) failure_ = std::move(failure);
 }
 
-void Lane::end_frame() noexcept {
-  std::exception_ptr error = health_.fault();
+void Lane::work_ended() noexcept {
+  if (--memory_user_.unfinished == 0) await_inputs();
+}
+
+void Lane::inputs_resolved() noexcept {
+  std::exception_ptr error = state_.health().fault();
   {
     const Retiring retiring;
-    if (!failed_ && !error) error = caught([this] { engine_.ticket_format().fill(*ticket_, slots_); });
-    for (Slot* slot : kept_) slot->release();
+    if (!failed_ && !error) error = caught([this] { engine_.frame_format().fill(*future_, slots_); });
+    for (Slot* slot : counted_) {
+      if (slot->kept) slot->release();
+    }
   }
-  engine_.end_frame(*this, std::move(ticket_), std::move(error));
+  if (!failed_) memory_user_.tally->needs().known = true;
+  engine_.end_frame(*this, std::move(future_), std::move(error));
 }
 
 }  // namespace sluice::detail

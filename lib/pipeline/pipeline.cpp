@@ -18,7 +18,7 @@ PipelineBase::PipelineBase(Runtime& runtime, Graph graph, const PipelineOptions&
           type_name(input), declared->product, type_name(*declared->type));
   }
   engine_ = std::make_shared<Engine>(runtime, std::move(graph), options);
-  engine_->core().attach(engine_);
+  engine_->state().attach(engine_);
 }
 
 PipelineBase::~PipelineBase() {

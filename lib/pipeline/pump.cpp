@@ -18,11 +18,11 @@ class Window {
 
   [[nodiscard]] std::size_t size() const noexcept { return frames_.size(); }
 
-  void add(Ref<Ticket> ticket) {
-    if (!completed_) return frames_.push_back(std::move(ticket));
-    frames_.push_back(ticket);
+  void add(Ref<FrameFuture> future) {
+    if (!completed_) return frames_.push_back(std::move(future));
+    frames_.push_back(future);
     try {
-      completed_->add(Status{*ticket}, ticket->index);
+      completed_->add(Status{*future}, future->index);
     } catch (...) {
       frames_.pop_back();
       throw;
@@ -30,28 +30,39 @@ class Window {
   }
 
   /// The next frame for the sink; null if there is none, or it is pending and `wait` is false.
-  Ref<Ticket> pop(bool wait) {
+  Ref<FrameFuture> pop(bool wait) {
     if (frames_.empty()) return {};
     if (completed_) {
       const std::optional<Completion> ended = wait ? completed_->pop() : completed_->try_pop();
       if (!ended) return {};
       // Frames end in nearly the order they began in, so this is a short search.
-      const auto is_it = [&](const Ref<Ticket>& ticket) { return ticket->index == ended->tag; };
+      const auto is_it = [&](const Ref<FrameFuture>& future) { return future->index == ended->tag; };
       const auto found = std::ranges::find_if(frames_, is_it);
       std::rotate(frames_.begin(), found, std::next(found));
-    } else if (frames_.front()->state() == Status::State::pending) {
+    } else if (frames_.front()->outcome.pending()) {
       if (!wait) return {};
       frames_.front()->wait_until(never);
     }
-    Ref<Ticket> ticket = std::move(frames_.front());
+    Ref<FrameFuture> future = std::move(frames_.front());
     frames_.pop_front();
-    return ticket;
+    return future;
   }
 
  private:
-  std::deque<Ref<Ticket>> frames_;
+  std::deque<Ref<FrameFuture>> frames_;
   std::optional<CompletionQueue> completed_;
 };
+
+// The frame's outputs are dropped when the sink returns, so an allocation that has run out may wait for that.
+void call_sink(Engine& engine, const Sink& sink, std::uint64_t index, const Future<Frame>& frame) {
+  if (!engine.outputs_may_hold_memory() || !process_running()) return sink(index, frame);
+  MemoryUsers& users = engine.state().memory().users();
+  MemoryUser user;
+  users.add(user);
+  const std::exception_ptr error = caught([&] { sink(index, frame); });
+  users.remove(user);
+  if (error) std::rethrow_exception(error);
+}
 
 }  // namespace
 
@@ -67,15 +78,16 @@ void run_source(Engine& engine, const std::function<void*()>& next, const Sink& 
   };
 
   while (feeding || window.size() > 0) {
-    if (Ref<Ticket> ticket = window.pop(!feeding || window.size() >= engine.capacity())) {
-      const std::uint64_t index = ticket->index;
-      const bool failed = ticket->state() == Status::State::failed;
-      const Future<Frame> frame{FutureBase{std::move(ticket)}};
-      if (std::exception_ptr thrown = sink_threw ? nullptr : caught([&] { sink(index, frame); })) {
+    if (Ref<FrameFuture> future = window.pop(!feeding || window.size() >= engine.capacity())) {
+      const std::uint64_t index = future->index;
+      const bool failed = future->outcome.failed();
+      const Future<Frame> frame{FutureBase{std::move(future)}};
+      if (std::exception_ptr thrown =
+              sink_threw ? nullptr : caught([&] { call_sink(engine, sink, index, frame); })) {
         sink_threw = true;
         end_with(std::move(thrown));
       }
-      if (failed && (engine.stops_on_error() || engine.core().health().faulted())) {
+      if (failed && (engine.stops_on_error() || engine.state().health().faulted())) {
         std::exception_ptr cause = frame.status().error();
         if (engine.cancellations() == cancellations || !is_cancellation(cause)) end_with(std::move(cause));
       }

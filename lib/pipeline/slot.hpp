@@ -5,41 +5,50 @@
 #include <cstddef>
 #include <cstdint>
 #include <utility>
+#include <vector>
 
-#include <sluice/core/value_type.hpp>
-
-#include "async/cell.hpp"
+#include "runtime/product.hpp"
 
 namespace sluice::detail {
 
-/// A lane's place for one product. Only the lane touches `state`; any thread may release.
+/// A lane's place for one value: a product, or what a synchronizing producer hands on to itself. Only the
+/// lane touches it, except that any thread may `release`.
 struct Slot {
   enum class State : std::uint8_t { absent, staged, present, failed };
 
-  /// The maker, each reader, and the frame if it is an output, all do this once a frame. It is not needed for
-  /// a value with no destructor.
-  void release() noexcept {
-    if (users.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
-    users.store(total_users, std::memory_order_relaxed);
-    if (std::exchange(constructed, false)) type.destroy(value);
+  /// A value with no destructor needs none of the counting below.
+  [[nodiscard]] bool counted() const noexcept { return type->destroy != nullptr; }
+
+  void begin_frame() noexcept {
+    users_to_run = users.size();
+    holds.store(users.size() + (kept ? 2 : 1), std::memory_order_relaxed);
   }
 
+  /// Gives the storage, in which the caller constructs the value without fail.
   void* stage() noexcept {
     state = State::staged;
     constructed = true;
     return value;
   }
 
-  [[nodiscard]] bool counted() const noexcept { return type.destroy != nullptr; }
+  /// Each user does this when its work has ended, and so does the frame if it keeps the value. The lane does
+  /// it too, once all the users have run. The last of them destroys the value.
+  void release() noexcept {
+    if (holds.fetch_sub(1, std::memory_order_acq_rel) == 1 && std::exchange(constructed, false))
+      type->destroy(value);
+  }
 
   void* value = nullptr;
-  ValueType type = value_type<void>;
-  const Origin* origin = nullptr;  ///< The maker's.
+  const ProductType* type = &product_type<void>;
   std::string_view name;
-  std::atomic<std::uint32_t> users{0};
-  std::uint32_t total_users = 0;
+  const Origin* origin = nullptr;    ///< The maker's.
+  std::vector<const Origin*> users;  ///< The maker and the readers, once for each port.
+  bool kept = false;                 ///< Whether it is an output of the graph.
+
   State state = State::absent;
   bool constructed = false;
+  std::size_t users_to_run = 0;
+  std::atomic<std::size_t> holds{0};
 };
 
 /// Lays values out one after another.

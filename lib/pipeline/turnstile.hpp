@@ -5,8 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "core/futex.hpp"
-#include "device/work.hpp"
+#include "device/point.hpp"
 
 namespace sluice::detail {
 
@@ -31,10 +30,10 @@ class Turnstile {
     return std::exchange(waiting_[++next_ % waiting_.size()], nullptr);
   }
 
-  Mark previous;  ///< The producer's last work on a device. Whoever has the turn may touch it.
+  Point previous;  ///< The producer's last work on a device. Whoever has the turn may touch it.
 
  private:
-  Mutex mutex_;
+  std::mutex mutex_;
   std::uint64_t next_ = 0;
   std::vector<Step*> waiting_;
 };

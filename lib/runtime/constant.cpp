@@ -1,3 +1,4 @@
+#include <atomic>
 #include <condition_variable>
 #include <map>
 #include <mutex>
@@ -6,10 +7,52 @@
 
 #include <sluice/runtime/constant.hpp>
 
-#include "async/cell.hpp"
-#include "runtime/core.hpp"
+#include "core/blocking.hpp"
+#include "runtime/runtime_state.hpp"
 
 namespace sluice::detail {
+namespace {
+
+using Maker = std::atomic<std::thread::id>;
+
+/// Notes that this thread waits for another to make a constant. Makers that read each other's constants could
+/// otherwise wait in a circle for ever.
+class WaitForMaker {
+ public:
+  WaitForMaker(const Maker& maker, std::string_view name) : maker_{maker} {
+    const std::scoped_lock lock{mutex};
+    for (const WaitForMaker* wait = this; wait != nullptr; wait = wait_of(wait->maker_)) {
+      if (wait->maker_ != thread_) continue;
+      raise(ErrorKind::invalid_use, "the constant '{}' reads itself, directly or through other constants",
+            name);
+    }
+    next_ = std::exchange(first, this);
+  }
+  ~WaitForMaker() {
+    const std::scoped_lock lock{mutex};
+    WaitForMaker** link = &first;
+    while (*link != this) link = &(*link)->next_;
+    *link = next_;
+  }
+  WaitForMaker(const WaitForMaker&) = delete;
+  WaitForMaker& operator=(const WaitForMaker&) = delete;
+
+ private:
+  static const WaitForMaker* wait_of(std::thread::id thread) noexcept {
+    const WaitForMaker* wait = first;
+    while (wait != nullptr && wait->thread_ != thread) wait = wait->next_;
+    return wait;
+  }
+
+  static inline constinit std::mutex mutex;
+  static inline constinit WaitForMaker* first = nullptr;
+
+  const Maker& maker_;
+  std::thread::id thread_ = std::this_thread::get_id();
+  WaitForMaker* next_ = nullptr;
+};
+
+}  // namespace
 
 class ConstantBase::Copies final : public Resource {
  public:
@@ -23,9 +66,7 @@ class ConstantBase::Copies final : public Resource {
     std::unique_lock lock{mutex_};
     version = version_;
     Copy& copy = version->copies[device];
-    if (copy.maker == std::this_thread::get_id())
-      raise(ErrorKind::invalid_use, "the constant '{}' reads itself", name_);
-    made_.wait(lock, [&] { return copy.maker == std::thread::id{}; });
+    while (copy.maker != std::thread::id{}) wait_for(copy.maker, lock);
     if (copy.future.valid()) {
       ++hits_;
       return copy.future;
@@ -37,15 +78,16 @@ class ConstantBase::Copies final : public Resource {
     FutureBase future;
     const std::exception_ptr error =
         caught([&] { future = version->make(runtime_, {.name = name_, .device = device}); });
-    const bool good = !error && cell_of(future).published();
+    const bool good = !error && state_of(future).published;
     // No reader takes over a constant's stream, so it keeps none.
-    if (const Mark mark = good ? cell_of(future).origin().mark : Mark{}; mark.stream != nullptr) {
-      mark.stream->claim.give_up(mark.position);
+    if (const Point end = good ? Product::of(state_of(future)).origin().point : Point{};
+        end.stream != nullptr) {
+      end.stream->claim.give_up(end.position);
     }
 
     lock.lock();
     if (good) copy.future = future;
-    copy.maker = {};
+    copy.maker = std::thread::id{};
     made_.notify_all();
     lock.unlock();
     if (error) std::rethrow_exception(error);
@@ -73,7 +115,7 @@ class ConstantBase::Copies final : public Resource {
  private:
   struct Copy {
     FutureBase future;
-    std::thread::id maker;
+    Maker maker;
   };
 
   struct Version {
@@ -81,6 +123,21 @@ class ConstantBase::Copies final : public Resource {
     Make make;
     std::map<int, Copy> copies;
   };
+
+  void wait_for(const Maker& maker, std::unique_lock<std::mutex>& lock) {
+    const WaitForMaker waiting{maker, name_};
+    const auto made = [&] { return maker == std::thread::id{}; };
+    if (!this_thread.retiring) {
+      blocking_wait(made_, lock, made);
+    } else if (!made_.wait_for(lock, std::chrono::seconds{10}, made)) {
+      // A frame on the inline executor can get here, and most makers need nothing of this thread.
+      raise(
+          ErrorKind::invalid_use,
+          "cannot wait any longer for the constant '{}' on a thread that is completing work, which its maker "
+          "might be waiting for",
+          name_);
+    }
+  }
 
   RuntimeLink runtime_;
   std::string name_;

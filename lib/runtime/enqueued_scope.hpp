@@ -7,94 +7,67 @@
 
 #include <sluice/runtime/options.hpp>
 
-#include "runtime/observe/occasion.hpp"
 #include "runtime/scope.hpp"
 
 namespace sluice::detail {
 
-/// The future of a scope that belongs to no pipeline. It is also that scope's work, which keeps the value.
-class ScopeCell final : public Cell, public Work {
+/// The future of a scope that belongs to no pipeline. It is also that scope's work.
+class ScopeFuture final : public FutureState, public QueuedWork, public PendingInputs {
  public:
   /// `otherwise` is a literal, for when `text` is empty.
-  void set_name(std::string_view text, std::string_view otherwise) {
-    name = otherwise;
-    if (!text.empty()) copy_name(text);
-  }
+  void set_name(std::string_view text, std::string_view otherwise);
+  /// Keeps the value until `finish`, and the outcome until it has been resolved.
+  void begin_work(std::shared_ptr<DeviceSet> devices) noexcept;
+  /// The scope has failed, and its caller resolves the future.
   void mark_failed() noexcept { failed_ = true; }
-  void finish(const std::exception_ptr& fault, std::size_t count) noexcept override;
+  void finish() noexcept override;
+
+  Product product{*this};
 
  private:
-  ~ScopeCell() override = default;
-  void copy_name(std::string_view text);
+  ~ScopeFuture() override = default;
+  void hurry() noexcept override;
+  void inputs_resolved() noexcept override;
 
   bool failed_ = false;
   std::array<char, 47> short_name_;
   std::unique_ptr<char[]> long_name_;
 };
 
-/// An open scope that ends in a future: what `enqueue` and ScopedContext share. It must be ended, by
+/// An open scope that ends in a future, which is what `enqueue` and ScopedContext share. It must be ended, by
 /// `commit`, `fail` or `abandon`.
 class EnqueuedScope {
  public:
-  /// Throws if the runtime is unusable, and `cell` is then untouched. The caller keeps the cell's value until
-  /// the scope has ended, and the cell for as long as this.
-  [[gnu::always_inline]] EnqueuedScope(Core& core, const ScopeOptions& options, ScopeCell& cell)
-      : cell_{cell},
-        visit_{std::in_place, core},
-        scope_{core,
-               cell,
-               cell.name,
-               {.device = options.device.value_or(Origin::no_device),
-                .priority = options.priority,
-                .inherit = options.inherit},
-               nullptr} {
-    cell.retain();  // Until it is finished.
-    scope_.open(visit_->section);
-    if (core.observer() != nullptr) scope_.observe({.result = &cell.origin()});
-  }
+  /// Throws if the runtime is unusable, and `future` is then untouched. The caller keeps a handle to the
+  /// future until the scope has ended.
+  EnqueuedScope(RuntimeState& state, const ScopeOptions& options, ScopeFuture& future);
 
   [[nodiscard]] Scope& scope() noexcept { return scope_; }
-  [[nodiscard]] ScopeCell& cell() const noexcept { return cell_; }
+  [[nodiscard]] ScopeFuture& future() const noexcept { return future_; }
 
   /// Applies the options that can be refused.
-  void place(const ScopeOptions& options) {
-    if (options.device) static_cast<void>(scope_.core().devices().streams(*options.device));
-    if (options.stream) scope_.run_on(*options.stream);
-  }
-
-  /// The value has been constructed. Throws, and then `fail` must follow.
-  [[gnu::always_inline]] void commit() {
-    cell_.value_constructed();
-    scope_.commit(true);
-    cell_.publish(scope_.origin());
-    hand_over();
-  }
-
+  void place(const ScopeOptions& options);
+  /// The value has been constructed. If this throws, `fail` must follow.
+  void commit(const ProductType& type);
   void fail(std::exception_ptr error) noexcept;
   /// Fails a scope that was left without a commit.
   void abandon() noexcept;
 
  private:
-  /// The thread's part: it ends with the scope, though a ScopedContext lives on.
+  /// The thread's part. It ends with the scope, though a ScopedContext lives on.
   struct Visit {
-    [[gnu::always_inline]] explicit Visit(Core& core) : entry{core} { ++this_thread.scopes; }
-    [[gnu::always_inline]] ~Visit() { --this_thread.scopes; }
+    explicit Visit(RuntimeState& state) : entry{state} { ++this_thread.unfinished; }
+    ~Visit() { --this_thread.unfinished; }
     Visit(const Visit&) = delete;
     Visit& operator=(const Visit&) = delete;
 
-    Core::Entry entry;
+    RuntimeState::Entry entry;
     CudaSection section;
   };
 
-  [[gnu::always_inline]] void hand_over() noexcept {
-    if (scope_.origin().mark.stream == nullptr) {
-      cell_.holds.release_all();
-      cell_.finish(nullptr, 1);
-    }
-    visit_.reset();
-  }
+  void leave() noexcept;
 
-  ScopeCell& cell_;
+  ScopeFuture& future_;
   std::optional<Visit> visit_;
   Scope scope_;
 };

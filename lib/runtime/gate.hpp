@@ -1,47 +1,60 @@
 #pragma once
 
-#include <atomic>
-#include <cstdint>
+#include <cstddef>
+#include <mutex>
 
+#include "core/backoff.hpp"
 #include "core/process.hpp"
 #include "core/this_thread.hpp"
-#include "device/backoff.hpp"
 
 namespace sluice::detail {
 
 /// Counts who is inside a runtime, so that closing it can wait for them.
 class Gate {
  public:
-  /// Once closing has begun, only those who are inside already may enter again: a frame that is being
-  /// drained may still need a scope of its own.
-  [[nodiscard]] bool enter() noexcept {
-    const std::uint64_t before = word_.fetch_add(1, std::memory_order_acquire);
-    if (before < closing || (before < sealed && this_thread.scopes > 0)) return true;
-    leave();
-    return false;
+  /// Once closing has begun, only those who are inside already may enter again. A frame that is being drained
+  /// may still need a scope of its own, or submit to another pipeline.
+  [[nodiscard]] bool admits() const noexcept {
+    const Stage stage = stage_;
+    return stage == Stage::open || (stage == Stage::closing && this_thread.unfinished > 0);
   }
 
-  void leave() noexcept { word_.fetch_sub(1, std::memory_order_release); }
+  [[nodiscard]] bool enter() noexcept {
+    const std::scoped_lock lock{mutex_};
+    if (!admits()) return false;
+    ++inside_;
+    return true;
+  }
 
-  [[nodiscard]] bool is_closing() const noexcept { return word_.load(std::memory_order_relaxed) >= closing; }
-  /// True for the first caller.
-  bool begin_closing() noexcept { return (word_.fetch_or(closing) & closing) == 0; }
+  void leave() noexcept {
+    if (!process_running()) return;
+    const std::scoped_lock lock{mutex_};
+    --inside_;
+  }
 
-  /// Waits until all have left.
+  /// Returns true for the first caller.
+  bool begin_closing() noexcept {
+    Stage open = Stage::open;
+    return stage_.compare_exchange_strong(open, Stage::closing);
+  }
+
+  /// Waits until all have left. It polls, since nobody could wake it if the process began to exit.
   void seal() {
-    Backoff backoff;
-    for (std::uint64_t empty = closing; !word_.compare_exchange_weak(empty, closing | sealed);
-         empty = closing) {
+    for (Backoff backoff;; backoff.pause()) {
       require_cuda_allowed();
-      backoff.pause();
+      const std::scoped_lock lock{mutex_};
+      if (inside_ > 0) continue;
+      stage_ = Stage::sealed;
+      return;
     }
   }
 
  private:
-  static constexpr std::uint64_t closing = std::uint64_t{1} << 62;
-  static constexpr std::uint64_t sealed = std::uint64_t{1} << 63;
+  enum class Stage : std::uint8_t { open, closing, sealed };
 
-  alignas(64) std::atomic<std::uint64_t> word_{0};
+  std::mutex mutex_;
+  std::atomic<Stage> stage_{Stage::open};
+  std::size_t inside_ = 0;
 };
 
 }  // namespace sluice::detail

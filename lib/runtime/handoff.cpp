@@ -1,39 +1,52 @@
 #include <sluice/runtime/handoff.hpp>
 
-#include "async/cell.hpp"
-#include "core/raise.hpp"
+#include "runtime/runtime_state.hpp"
 
 namespace sluice::detail {
+namespace {
 
-// Two empty scopes on the stream: the first orders it after the product, and the second keeps the product
-// until all that was queued in between has ended.
+ScopeOptions on_stream(const Future<void>& product, cudaStream_t stream) {
+  ScopeOptions options{.name = "hand-off", .stream = stream};
+  FutureState& state = state_of(product);
+  // Each device has a legacy stream, and the product's is the one that is meant.
+  if (stream == cudaStreamLegacy && state.published) {
+    if (const int device = Product::of(state).origin().device; device != Origin::no_device)
+      options.device = device;
+  }
+  return options;
+}
+
+}  // namespace
+
+// Two empty scopes on the stream read the product. The first orders the stream after it, and the second keeps
+// it until all that was queued in between has ended.
 
 HandoffBase::HandoffBase(const Runtime& runtime, FutureBase product, cudaStream_t stream)
     : runtime_{runtime}, product_{std::move(product)}, stream_{stream} {
   const auto ordered =
-      runtime_.enqueue({.name = "hand-off", .stream = stream_}, [this](Context& ctx) { ctx.get(product_); });
+      runtime_.enqueue(on_stream(product_, stream_), [this](Context& ctx) { ctx.get(product_); });
   static_cast<void>(ordered.poll());
-  cell_of(product_).begin_read();
-  value_ = cell_of(product_).value();
+  Product::of(state_of(product_)).begin_read(runtime_.state().shared_devices());
+  value_ = state_of(product_).value.get();
 }
 
 HandoffBase::~HandoffBase() {
   if (!product_.valid()) return;
-  Cell& cell = cell_of(product_);
+  FutureState& state = state_of(product_);
   bool kept = false;
   // An error may pass, and after a fault nothing runs any more.
   for (int attempt = 0; attempt < 2 && !kept && !runtime_.faulted(); ++attempt) {
     or_report([&] {
-      runtime_.enqueue({.name = "hand-off", .stream = stream_}, [&](Context& ctx) {
-        ctx.hold(cell);
+      runtime_.enqueue(on_stream(product_, stream_), [&](Context& ctx) {
+        ctx.get(product_);
         kept = true;
       });
     });
   }
   if (kept || runtime_.faulted()) {
-    cell.end_read();
+    Product::of(state).end_read({});
   } else {
-    cell.retain();  // The end of its use can never be known, so it leaks.
+    state.retain();  // The end of its use can never be known, so it leaks.
   }
 }
 

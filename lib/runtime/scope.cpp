@@ -1,206 +1,132 @@
+// How a Scope begins and ends.
 #include "runtime/scope.hpp"
 
 #include <utility>
 
-#include "runtime/observe/probe.hpp"
-
 namespace sluice::detail {
 
-void Scope::refuse_ended() const { raise(ErrorKind::invalid_use, "the scope '{}' has already ended", name_); }
-
-void Scope::refuse(Cell& product) {
-  if (product.state() != Status::State::failed) {
-    raise(ErrorKind::invalid_use, "'{}' reads {} that is not resolved yet: wait for it, or use `then`", name_,
-          product.name);
-  }
-  involve();
-  failed_input_ = &product;
-  std::rethrow_exception(product.failure().error);
+void Scope::require_open() const {
+  if (ended()) raise(ErrorKind::invalid_use, "the scope '{}' has already ended", name());
 }
 
-void Scope::refuse_launch(cudaError_t error) const {
-  throw_cuda_error(error, is_fatal(error) ? fmt::format("the device faulted at or before '{}'", name_)
-                                          : fmt::format("a launch or other CUDA call in '{}' failed", name_));
+Account& Scope::account() {
+  if (owner_.account == nullptr) owner_.account = &state_.ledger().open_bounded(name());
+  return *owner_.account;
 }
 
-void Scope::refuse_device(Stream& stream, cudaError_t error) {
-  stream.claim.close();
-  throw_cuda_error(error, "cudaSetDevice");
-}
-
-void Scope::settle(const StreamPool& pool) {
-  check(cudaSetDevice(pool.device()), "cudaSetDevice");
-  settled(pool.device());
-}
-
-void Scope::settle_default_device() {
-  require_open();
-  const int device = placement_.device != Origin::no_device ? placement_.device : placement_.default_device;
-  settle(devices_.streams(device != Origin::no_device ? device : devices_.first()));
-}
-
-void Scope::follow(int device, std::string_view what) {
-  if (device_ == Origin::no_device) {
-    require_open();
-    if (placement_.device == Origin::no_device) return settle(devices_.streams(device));
-    settle_default_device();
-  }
-  if (device != device_) {
-    raise(ErrorKind::wrong_device,
-          "'{}' runs on device {}, but '{}' is on device {}: copy it over with ctx.fetch", name_, device_,
-          what, device);
+void Scope::open(CudaSection& section, const ScopeInfo& info) noexcept {
+  section_ = &section;
+  outer_ = std::exchange(this_thread.keeper, static_cast<Keeper*>(this));
+  if (RuntimeHooks* const hooks = state_.hooks(); hooks != nullptr && process_running()) {
+    needs_event_ = hooks->needs_events();
+    or_report([&] { hooks_ = hooks->scope_opened(account(), name(), info); });
   }
 }
 
-void Scope::resume_on(Stream& stream) {
-  involve();
-  resumed_ = &stream;
-  settle(stream.pool());
-}
+void Scope::commit(Ending ending) {
+  if (needs_stream_) stream();  // A scope ends after all that it read, even if it queued nothing.
+  if (hooks_) hooks_->before_end(false);
+  state_.health().require_usable();
+  if (const cudaError_t error = section_->take_error(); error != cudaSuccess) {
+    throw_cuda_error(error, is_fatal(error)
+                                ? fmt::format("the device faulted at or before '{}'", name())
+                                : fmt::format("a launch or other CUDA call in '{}' failed", name()));
+  }
+  if (stream_ == nullptr) return end({}, false, false);
 
-void Scope::run_on(cudaStream_t handle) {
-  if (handle == nullptr || handle == cudaStreamLegacy || handle == cudaStreamPerThread) {
-    raise(ErrorKind::invalid_argument,
-          "'{}' was given a default stream: create one with cudaStreamNonBlocking", name_);
+  if (fixed_) {
+    check(make_current(device_), "cudaSetDevice");  // The legacy stream's handle means the current device's.
+    if (is_capturing(stream_->handle())) {
+      raise(ErrorKind::invalid_use, "'{}' left its stream under graph capture", name());
+    }
   }
-  check(ensure_context(devices_.first()), "cudaSetDevice");
-  if (is_capturing(handle)) {
-    raise(ErrorKind::invalid_argument,
-          "the stream given to '{}' is under graph capture, so its work would not run", name_);
-  }
-  int device = 0;
-  check(cudaStreamGetDevice(handle, &device), "cudaStreamGetDevice");
-  if (placement_.device != Origin::no_device && placement_.device != device) {
-    raise(ErrorKind::wrong_device, "'{}' asks for device {}, but its stream is on device {}", name_,
-          placement_.device, device);
-  }
-  StreamPool& pool = devices_.streams(device);
-  settle(pool);
-  involve();
-  fixed_ = true;
-  take(pool.acquire(handle));
-}
-
-Stream* Scope::share_stream() noexcept {
-  if (stream_ != nullptr) stream_->claim.share();
-  return stream_;
-}
-
-void Scope::take(Stream& stream) {
-  try {
-    if (placement_.after != nullptr) stream.wait_for(*placement_.after);
-    for (const Mark* mark : deferred_) stream.wait_for(*mark);
-  } catch (...) {
-    stream.claim.close();
-    throw;
-  }
-  begin_on(stream);
-  if (probe_ != nullptr) probe_->took(stream, work_.holds);
-}
-
-void Scope::take_pooled_stream() {
-  const int here = device();
-  Stream* own = resumed_;
-  if (placement_.fixed != nullptr) {
-    involve();
-    fixed_ = true;
-    own = Stream::of((*placement_.fixed)[static_cast<std::size_t>(here)]);
-  }
-  if (own != nullptr) {
-    own->claim.share();
-    return take(*own);
-  }
-  // The stream that it had last time is likely free again, and warm in this thread's cache.
-  take(devices_.streams(here).acquire(placement_.priority.value_or(Priority::normal), origin_.mark.stream));
-}
-
-bool Scope::may_inherit(const Stream& stream) const noexcept {
-  return stream_ == nullptr && placement_.inherit && resumed_ == nullptr && devices_.owns(stream) &&
-         placement_.priority.value_or(stream.priority()) == stream.priority();
-}
-
-[[gnu::flatten]] void Scope::read(const Origin& origin, Access access, std::string_view from) {
-  if (probe_ != nullptr) [[unlikely]] {
-    return read_observed(origin, access, from);
-  }
-  Stream* const made_on = origin.mark.stream;
-  if (access != Access::remote && origin.device != Origin::no_device && origin.device != device_) {
-    follow(origin.device, from);
-  }
-  if (made_on == nullptr) return;
-  if (access == Access::remote && stream_ == nullptr) {
-    involve();
-    deferred_.reserve_one();
-    deferred_.push(origin.mark);
-  } else if (may_inherit(*made_on) && made_on->claim.inherit(origin.mark.position)) {
-    take(*made_on);
-    made_on->count_heir();
-  } else {
-    stream().wait_for(origin.mark);
-  }
-}
-
-void Scope::read_slowly(Cell& product, Access access) {
-  read(product.origin(), access, product.name);
-  if (const Stream* made_on = product.origin().mark.stream; made_on != nullptr && !devices_.owns(*made_on)) {
-    product.read_by_another_runtime = true;
-  }
-  // Whoever sees this scope end would be surprised to find its input still pending.
-  if (product.origin().mark.stream != stream_) product.ask();
-}
-
-void* Scope::take_value(Cell& product) {
-  if (product.read_by_another_runtime) {
-    raise(ErrorKind::invalid_use,
-          "'{}' cannot take the product of '{}', which more than one runtime has used", name_, product.name);
-  }
-  product.take();
-  // Listed only now, when no reader can come with a new stream.
-  for (Stream* stream : devices_.all_streams()) wait_for(stream->last_holder(product));
-  return product.value();
-}
-
-void Scope::commit_involved(bool reserve) {
-  if (probe_ != nullptr) return commit_observed(reserve);
-  // A scope ends after all that it read, even if it queued nothing.
-  if (!deferred_.empty()) stream();
-  if (stream_ != nullptr && fixed_ && is_capturing(stream_->handle())) {
-    raise(ErrorKind::invalid_use, "'{}' left its stream under graph capture", name_);
-  }
-  record(reserve && !fixed_);
-  forget_involvement();
+  const Point point = stream_->append();
+  needs_event_ = needs_event_ || ending.record || fixed_;
+  if (needs_event_) stream_->events.cover(point.position);
+  end(point, ending.reserve && !fixed_, false);
 }
 
 void Scope::abort() noexcept {
-  if (probe_ != nullptr) return abort_observed();
+  if (hooks_) hooks_->before_end(true);
   if (const cudaError_t error = process_running() ? section_->take_error() : cudaSuccess; is_fatal(error)) {
-    devices_.health().notice(caught([error] { check(error, "work on the device failed"); }));
+    state_.health().notice(caught([error] { check(error, "work on the device failed"); }));
   }
-  origin_.mark = {};
-  if (stream_ != nullptr) {
-    origin_.mark = stream_->submit_failed(work_, fixed_);
-    stream_->claim.close();
+  needs_event_ = true;  // It records none, so the watcher will ask the stream itself.
+  Point point;
+  if (stream_ != nullptr && process_running()) point = fixed_ ? end_on_fixed_stream() : stream_->append();
+  if (stream_ != nullptr && point.stream == nullptr) {
+    // The end of the work can never be known, so all that it used leaks.
+    owner_.work.holds.abandon();
+    blocks_.abandon();
+    products_.clear();
   }
-  end();
-  forget_involvement();
+  end(point, false, true);
 }
 
-void Scope::forget_involvement() noexcept {
-  involved_ = fixed_ = false;
-  resumed_ = nullptr;
+// The stream's owner may destroy or capture it as soon as the scope ends, so even a failed scope needs an
+// event there. Returns no point if the end of the work cannot be known.
+Point Scope::end_on_fixed_stream() noexcept {
+  Point point;
+  const auto record = [&] {
+    check(make_current(device_), "cudaSetDevice");
+    if (is_capturing(stream_->handle())) return;
+    point = stream_->append();
+    stream_->events.cover(point.position);
+  };
+  if (!caught(record) || !caught(record)) return point;
+  point = stream_->append();
+  const std::exception_ptr error =
+      caught([&] { check(cudaStreamSynchronize(stream_->handle()), "cudaStreamSynchronize"); });
+  if (error && !state_.health().notice(error)) return {};  // After a fault nothing runs any more.
+  stream_->timeline.pass(point.position);
+  return point;
+}
+
+void Scope::end(Point point, bool reserve, bool failed) noexcept {
+  origin_ = {point, std::exchange(device_, Origin::no_device)};
+  // If nothing was queued, a drop may have been meant for the scope around this one.
+  this_thread.keeper = point.stream == nullptr ? outer_ : nullptr;
+  if (process_running()) blocks_.release_all(point);
+  while (!products_.empty()) {
+    Product& product = *products_.pop();
+    product.end_read(point);
+    product.state().release();
+  }
+  this_thread.keeper = outer_;
+
+  if (Stream* const stream = point.stream) {
+    stream->work.push(owner_.work, point.position);
+    if (needs_event_) {
+      stream->watcher().follow(point);
+    } else {
+      stream->watcher().list(*stream);
+    }
+    // The thread that found the point passed may have looked at the queue before the work was there.
+    if (point.passed()) stream->watcher().finish_passed(*stream);
+    stream->pool().touch(*stream);
+  }
+  if (stream_ != nullptr && process_running()) stream_->claim.close(reserve ? point.position : 0);
+  if (own_user_) state_.memory().users().remove(*own_user_);
+  if (hooks_) std::exchange(hooks_, nullptr)->after_end(origin_, failed);
+
+  section_ = nullptr;
+  stream_ = resumed_ = nullptr;
+  fixed_ = needs_event_ = needs_stream_ = false;
   failed_input_ = nullptr;
-  deferred_.clear();
+  waits_.clear();
+  own_user_.reset();
 }
 
 Failure Scope::blame(std::exception_ptr error) const noexcept {
-  if (probe_ != nullptr) {
-    if (std::optional<Failure> fault = probe_->culprit(error)) return *std::move(fault);
+  if (hooks_) {
+    if (std::optional<Failure> fault = hooks_->culprit(error)) return *std::move(fault);
   }
-  if (failed_input_ != nullptr && failed_input_->failure().error == error) {
-    return {std::move(error), failed_input_->failure().producer};
+  if (failed_input_ != nullptr && failed_input_->outcome.failure().error == error) {
+    return {std::move(error), failed_input_->outcome.failure().producer};
   }
   // Every call fails after a fault, and it is the first error that says why.
-  return {devices_.health().notice(error) ? devices_.health().fault() : std::move(error), name_};
+  Health& health = state_.health();
+  return {health.notice(error) ? health.fault() : std::move(error), name()};
 }
 
 }  // namespace sluice::detail

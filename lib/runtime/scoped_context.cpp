@@ -6,11 +6,11 @@ namespace sluice::detail {
 
 ScopeOwner::ScopeOwner(const Runtime& runtime, const ScopeOptions& options) : runtime_{runtime} {
   runtime_.require_usable();
-  Ref<ScopeCell> cell = Cell::make<ScopeCell>(value_type<void>, &runtime_.core().cells());
-  cell->set_name(options.name, "scope");
-  status_ = Status{*cell};
-  scope_ = std::make_unique<EnqueuedScope>(runtime_.core(), options, *cell);
-  future_ = FutureBase{std::move(cell)};
+  Ref<ScopeFuture> future = FutureState::make<ScopeFuture>(value_type<void>, &runtime_.state().futures());
+  future->set_name(options.name, "scope");
+  status_ = Status{*future};
+  scope_ = std::make_unique<EnqueuedScope>(runtime_.state(), options, *future);
+  future_ = FutureBase{Ref<FutureState>{std::move(future)}};
   try {
     scope_->place(options);
   } catch (...) {
@@ -25,20 +25,20 @@ ScopeOwner::~ScopeOwner() {
 
 Scope& ScopeOwner::owned_scope() const noexcept { return scope_->scope(); }
 
-FutureBase ScopeOwner::commit_value(const ValueType& type, void* value) {
+FutureBase ScopeOwner::commit_value(const ProductType& type, void* value) {
   Scope& scope = scope_->scope();
-  static_cast<void>(scope.holds());  // Refuses a second commit.
+  scope.require_open();
   if (!scope.innermost()) {
     raise(ErrorKind::invalid_use, "'{}' must commit on its own thread, after the scopes opened inside it",
           scope.name());
   }
-  ScopeCell& cell = scope_->cell();
+  StoredValue& stored = scope_->future().value;
   std::exception_ptr error = caught([&] {
     if (value != nullptr) {
-      cell.allocate_value(type);
-      type.move(cell.value(), value);
+      stored.allocate(type);
+      type.move(stored.get(), value);
     }
-    scope_->commit();
+    scope_->commit(type);
   });
   if (error) scope_->fail(std::move(error));
   return std::move(future_);

@@ -163,7 +163,7 @@ void Transfers::read(const Storage& source) {
   if (source.device() == Storage::host || source.device() == ctx_.device()) {
     use(source);
   } else {
-    ctx_.hold(*source.block());
+    ctx_.keep_bytes(source);
   }
 }
 

@@ -84,11 +84,21 @@ TEST_CASE("A warm frame makes no heap allocation, and no worker blocks") {
   }
 }
 
-TEST_CASE("A producer in a chain records one event and waits for none") {
+TEST_CASE("An enqueue in a chain records one event and waits for none") {
   null_cuda::set_completion(GENERATE(Completion::at_once, Completion::when_awaited));
-  const Tally cost = steady_cost(GENERATE(false, true) ? enqueue_chain() : pipeline({}));
+  const Tally cost = steady_cost(enqueue_chain());
   CHECK(cost.calls.at("cudaEventRecord") == units);
   CHECK(cost.calls.at("cudaStreamWaitEvent") == 0);
+}
+
+TEST_CASE(
+    "A frame of 16 kernels in a chain records one event, and makes at most six calls that order or wait") {
+  null_cuda::set_completion(GENERATE(Completion::at_once, Completion::when_awaited));
+  const Shape shape = GENERATE(Shape::chain, Shape::chain_alloc, Shape::transfers);
+  CAPTURE(shape);
+  const Tally cost = steady_cost(pipeline({.shape = shape, .lanes = 4, .launches = true}));
+  CHECK(cost.calls.at("cudaEventRecord") == rounds);
+  CHECK(cost.ordering_calls() <= 6 * rounds);
 }
 
 TEST_CASE("One more producer in a chain costs at most three CUDA calls") {

@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
-# A layer includes only itself and the layers below it; pipeline, fft and jit do not know each other.
+# A layer includes only itself and the layers below it; observe, pipeline, fft and jit do not know each other.
 # shellcheck source=common.sh
 source "$(dirname "$0")/common.sh"
 
-declare -A height=([core]=0 [device]=1 [async]=2 [memory]=3 [runtime]=4 [pipeline]=5 [fft]=5 [jit]=5)
+declare -A height=([core]=0 [async]=1 [device]=2 [memory]=3 [runtime]=4 [observe]=5 [pipeline]=5 [fft]=5 [jit]=5)
 
 # violations FOLDER prints each include, in the layers under that folder, that breaks the rule.
 violations() {

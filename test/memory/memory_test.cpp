@@ -245,10 +245,10 @@ TEST_CASE("at its byte limit a runtime reclaims idle memory, then throws and sta
   CHECK(allocate(runtime, (60 * mebibyte) - 1).get().size() == (60 * mebibyte) - 1);
 }
 
-TEST_CASE("pinned memory has a limit of its own, and rounding wastes at most an eighth") {
+TEST_CASE("pinned memory has a limit of its own, and rounding wastes at most a sixteenth") {
   Runtime runtime{{.allocator = sluice::caching_allocator(), .max_pinned_bytes = 10 * mebibyte}};
   const auto kept = runtime.allocate_host<char>((8 * mebibyte) + 1);
-  CHECK(runtime.pool("pinned memory").bytes_in_use == 9 * mebibyte);
+  CHECK(runtime.pool("pinned memory").bytes_in_use == 17 * mebibyte / 2);
   CHECK_THROWS_AS(runtime.allocate_host<char>(2 * mebibyte), sluice::OutOfMemory);
   CHECK(runtime.allocate_host<char>(mebibyte).size() == mebibyte);
 }
@@ -292,11 +292,11 @@ TEST_CASE("a host that runs far ahead of the device waits for memory instead of 
 
 TEST_CASE("idle memory stays within its bound, and the longest idle goes first") {
   Runtime runtime{{.allocator = sluice::caching_allocator(), .max_idle_bytes = 3 * mebibyte}};
-  for (const std::size_t size : {2 * mebibyte, mebibyte, mebibyte / 2}) {
+  for (const std::size_t size : {mebibyte, 2 * mebibyte, mebibyte / 2}) {
     allocate(runtime, size).wait();
     runtime.drain();
   }
-  CHECK(runtime.pool("device memory").bytes_idle == 3 * mebibyte / 2);
+  CHECK(runtime.pool("device memory").bytes_idle == 5 * mebibyte / 2);
 }
 
 TEST_CASE("close names what is still held, by producer and device") {

@@ -1,5 +1,7 @@
 // Single cases of what the sweeps look for: a failure in the middle of keeping something, or of giving it
 // back.
+#include <thread>
+
 #include "stress/harness.hpp"
 #include "stress/heap.hpp"
 #include "stress/workshop.hpp"
@@ -54,7 +56,7 @@ TEST_CASE("Stream-ordered memory is freed even if no stream can be made for that
     sluice::Runtime runtime{{.allocator = sluice::async_allocator()}};
     sluice_sim::fail({.call = "cudaStreamCreateWithFlags"});
     test::make(runtime, 1).get();
-    runtime.drain();
+    runtime.trim();
     expect(sluice_sim::fault_fired(), "nothing failed");
   });
 }
@@ -69,7 +71,7 @@ TEST_CASE("A kernel is unloaded even if its device cannot be set") {
         .get();
     shop.runtime->drain();
     sluice_sim::fail({.call = "cudaSetDevice"});
-    shop.kernels.trim();
+    std::jthread{[&] { shop.kernels.trim(); }}.join();  // A new thread has no device set.
     expect(sluice_sim::fault_fired(), "nothing failed");
   });
 }

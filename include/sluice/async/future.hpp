@@ -24,7 +24,7 @@ class Awaiter;
 /// What every Future can do, whatever its type.
 class SLUICE_API FutureBase {
  public:
-  [[nodiscard]] bool valid() const noexcept { return static_cast<bool>(cell_); }
+  [[nodiscard]] bool valid() const noexcept { return static_cast<bool>(state_); }
 
   /// A handle that follows this work and keeps no memory alive.
   [[nodiscard]] Status status() const;
@@ -39,7 +39,7 @@ class SLUICE_API FutureBase {
 
   /// For the library.
   FutureBase() = default;
-  explicit FutureBase(Ref<Counted> cell) noexcept : cell_{std::move(cell)} {}
+  explicit FutureBase(Ref<Counted> state) noexcept : state_{std::move(state)} {}
 
  protected:
   /// Null while pending.
@@ -47,11 +47,11 @@ class SLUICE_API FutureBase {
   [[nodiscard]] const void* wait_value() const;
 
  private:
-  friend Cell& cell_of(const FutureBase& future);
+  friend FutureState& state_of(const FutureBase& future);
 
   [[noreturn]] static void refuse_empty();
 
-  Ref<Counted> cell_;
+  Ref<Counted> state_;
 };
 
 }  // namespace detail

@@ -12,7 +12,7 @@
 namespace sluice {
 namespace detail {
 
-class Cell;
+class FutureState;
 
 /// `timeout` in nanoseconds, or the most that they hold. A plain conversion of `hours::max()` would overflow.
 template <class Rep, class Period>
@@ -49,16 +49,16 @@ class SLUICE_API Status {
 
   Status() = default;
   /// For the library.
-  explicit Status(detail::Cell& cell) noexcept;
+  explicit Status(detail::FutureState& state) noexcept;
   Status(const Status& other) noexcept;
-  Status(Status&& other) noexcept : cell_{std::exchange(other.cell_, nullptr)} {}
+  Status(Status&& other) noexcept : state_{std::exchange(other.state_, nullptr)} {}
   Status& operator=(Status other) noexcept {
-    std::swap(cell_, other.cell_);
+    std::swap(state_, other.state_);
     return *this;
   }
   ~Status();
 
-  [[nodiscard]] bool valid() const noexcept { return cell_ != nullptr; }
+  [[nodiscard]] bool valid() const noexcept { return state_ != nullptr; }
 
   /// These never block and make no CUDA call.
   [[nodiscard]] State state() const;
@@ -87,9 +87,9 @@ class SLUICE_API Status {
   [[nodiscard]] bool listen(detail::Listener& listener) const;
 
  private:
-  [[nodiscard]] detail::Cell& cell() const;
+  [[nodiscard]] detail::FutureState& shared_state() const;
 
-  detail::Cell* cell_ = nullptr;
+  detail::FutureState* state_ = nullptr;
 };
 
 }  // namespace sluice

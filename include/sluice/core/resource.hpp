@@ -20,6 +20,9 @@ struct PoolStats {
   std::size_t idle = 0;
   std::size_t bytes_in_use = 0;
   std::size_t bytes_idle = 0;
+  std::size_t freeing =
+      0;  ///< Allocations that wait to be freed in the background. They count towards the limit.
+  std::size_t bytes_freeing = 0;
 };
 
 /// A pool or cache, as the runtime sees it. Attach one through RuntimeLink, and the runtime's counters,

@@ -19,7 +19,7 @@ class SLUICE_API Allocator {
   Allocator& operator=(const Allocator&) = delete;
 
   /// `bytes` is never 0. Returns memory aligned to 256 bytes that work on `stream` may use. With none left,
-  /// return null or throw OutOfMemory or std::bad_alloc, and the runtime reclaims and asks once more.
+  /// return null or throw OutOfMemory or std::bad_alloc, and the runtime makes room and asks again.
   [[nodiscard]] virtual void* allocate(int device, std::size_t bytes, cudaStream_t stream) = 0;
 
   /// Called once all work on the memory has ended, on a thread that may block. What it throws is reported.
@@ -28,7 +28,7 @@ class SLUICE_API Allocator {
   /// Gives back whatever it keeps idle.
   virtual void trim(int /*device*/) {}
 
-  /// Whether the runtime should round sizes up and keep freed blocks for reuse, instead of passing every
+  /// Whether the runtime should keep what it gets and carve buffers out of it, instead of passing every
   /// request on. Then `stream` may be null, and the memory must be usable at once.
   [[nodiscard]] virtual bool cached() const noexcept { return false; }
 };
@@ -36,7 +36,7 @@ class SLUICE_API Allocator {
 /// cudaMalloc behind the runtime's cache. The default.
 [[nodiscard]] SLUICE_API std::shared_ptr<Allocator> caching_allocator();
 
-/// cudaMallocAsync, from each device's current memory pool.
+/// cudaMallocAsync, from each device's current memory pool, behind the runtime's cache.
 [[nodiscard]] SLUICE_API std::shared_ptr<Allocator> async_allocator();
 
 /// One cudaMalloc of the exact size for each buffer, so that a memory checker sees overruns.

@@ -56,6 +56,8 @@ class SLUICE_API Storage {
   [[nodiscard]] Storage whole() const;
 
   void release();
+  /// Drops the reference to the block, which there must be, but goes on showing its address and size.
+  void forget_block() noexcept;
 
  private:
   [[noreturn]] static void refuse_released();
@@ -156,8 +158,8 @@ class BasicSharedBuffer {
 };
 
 /// Owns pooled memory, whose elements start uninitialised. It is move-only, and only a non-const buffer can
-/// be written. Dropping it never blocks: the memory goes back to its pool once every scope that allocated,
-/// read or used it has ended on the device. It may outlive its runtime.
+/// be written. Dropping it never blocks: the memory is reused only by work that is ordered after every scope
+/// that allocated, read or used it. It may outlive its runtime.
 template <class T, Space Where>
 class BasicBuffer : private BasicSharedBuffer<T, Where> {
   using Shared = BasicSharedBuffer<T, Where>;

@@ -6,7 +6,7 @@
 #include <typeinfo>
 #include <utility>
 
-#include <sluice/memory/detail/shapes.hpp>
+#include <sluice/memory/detail/owned_buffers.hpp>
 
 namespace sluice {
 namespace detail {
@@ -21,10 +21,19 @@ class Walk;
 /// For a type that you cannot change, write `void visit_parts(Type&, sluice::Parts&)` in its namespace. The
 /// hook is never const, since it also serves releasing; but it is called on const objects too, and must
 /// itself change nothing. It borrows the Parts for that call only.
+///
+/// A product of your type gives up its buffers early, as a plain Buffer does, if the type also has this
+/// marker:
+///
+///     static constexpr bool owns_its_buffers = true;
+///
+/// It promises that the members which the hook shows are the object's own, and that the destructor does not
+/// touch their memory. In a pipeline, that destructor may then run as late as the end of the frame.
 class SLUICE_API Parts {
  public:
   /// For the library.
-  Parts(detail::Walk& walk, bool writing) noexcept : walk_{walk}, writing_{writing} {}
+  Parts(detail::Walk& walk, bool writing) noexcept : walk_{&walk}, writing_{writing} {}
+  explicit Parts(detail::OwnedBufferVisitor& owned) noexcept : owned_{&owned} {}
   Parts(const Parts&) = delete;
   Parts& operator=(const Parts&) = delete;
 
@@ -32,7 +41,11 @@ class SLUICE_API Parts {
   /// returned, so no local variable may be among them but a pointer.
   template <class... Members>
   void operator()(Members&... members) {
-    (add(members), ...);
+    if (owned_ != nullptr) {
+      (detail::visit_owned(members, *owned_), ...);
+    } else {
+      (add(members), ...);
+    }
   }
 
  private:
@@ -152,8 +165,9 @@ class SLUICE_API Parts {
   void keep(std::shared_ptr<const void> owner);
   void found(detail::Storage& storage);
 
-  detail::Walk& walk_;
-  bool writing_;
+  detail::Walk* walk_ = nullptr;
+  bool writing_ = false;
+  detail::OwnedBufferVisitor* owned_ = nullptr;  // It is set in place of a walk.
 };
 
 }  // namespace sluice

@@ -41,23 +41,23 @@ class SLUICE_API Graph {
   /// Names the product that each submitted value becomes. Throws if the graph already has an input.
   template <class T>
   void input(std::string_view product) {
-    set_input(product, detail::movable_type<T>);
+    set_input(product, detail::movable_product_type<T>);
   }
 
   /// Keeps a product in each finished Frame. All others are released as soon as their readers have ended.
   template <class T>
   [[nodiscard]] Output<T> output(std::string_view product) {
-    return Output<T>{add_output(product, detail::movable_type<T>)};
+    return Output<T>{add_output(product, detail::movable_product_type<T>)};
   }
 
   /// Constructs `P(ports, args...)` now, and gives a reference that is good until its pipeline is destroyed.
-  /// Throws if the name is empty or taken. Producers that become ready together run in the order added.
+  /// Throws if the name is empty or taken. Producers run in the order that they become ready.
   template <std::derived_from<detail::Producer> P, class... Args>
     requires(!std::derived_from<P, LaneProducer>)
   P& add(std::string_view name, Args&&... args) {
     detail::require_producer<P, Args...>();
     return static_cast<P&>(
-        add_node(name, P::producer_kind, detail::value_type<typename P::Handed>,
+        add_node(name, P::producer_kind, detail::product_type<typename P::Handed>,
                  [&](Ports& ports) { return std::make_unique<P>(ports, std::forward<Args>(args)...); }));
   }
 
@@ -65,7 +65,7 @@ class SLUICE_API Graph {
   template <std::derived_from<LaneProducer> P, class... Args>
   void add(std::string_view name, Args... args) {
     detail::require_producer<P, const Args&...>();
-    add_node(name, P::producer_kind, detail::value_type<void>,
+    add_node(name, P::producer_kind, detail::product_type<void>,
              [... args = std::move(args)](Ports& ports) { return std::make_unique<P>(ports, args...); });
   }
 
@@ -80,10 +80,10 @@ class SLUICE_API Graph {
   [[nodiscard]] detail::GraphSpec& spec() const;
 
  private:
-  void set_input(std::string_view product, const detail::ValueType& type);
-  std::uint32_t add_output(std::string_view product, const detail::ValueType& type);
+  void set_input(std::string_view product, const detail::ProductType& type);
+  std::uint32_t add_output(std::string_view product, const detail::ProductType& type);
   detail::Producer& add_node(std::string_view name, detail::ProducerKind kind,
-                             const detail::ValueType& acquired, detail::ProducerFactory make);
+                             const detail::ProductType& acquired, detail::ProducerFactory make);
 
   std::unique_ptr<detail::GraphSpec> spec_;
 };

@@ -29,6 +29,9 @@ struct PipelineOptions {
   OnError on_error = OnError::keep_going;
   /// Null means the runtime's.
   std::shared_ptr<Executor> executor{};
+  /// The most device memory that one frame holds at a time. When memory is limited or short, a frame starts
+  /// only if this much is left for it. Empty means the most that a frame has held so far.
+  std::optional<std::size_t> frame_bytes{};
 };
 
 /// Gets each frame's index and its future, which has resolved.

@@ -5,8 +5,8 @@
 #include <string_view>
 
 #include <sluice/core/export.hpp>
-#include <sluice/core/value_type.hpp>
 #include <sluice/device/stream_lease.hpp>
+#include <sluice/memory/parts.hpp>
 
 namespace sluice {
 namespace detail {
@@ -62,39 +62,39 @@ class SLUICE_API Ports {
   /// The producer runs only in frames that have this product.
   template <class T>
   [[nodiscard]] In<T> consumes(std::string_view product) {
-    return In<T>{declare(detail::PortKind::in, product, detail::movable_type<T>)};
+    return In<T>{declare(detail::PortKind::in, product, detail::movable_product_type<T>)};
   }
 
   /// The producer also runs where this product was filtered out, and in a graph that does not make it.
   template <class T>
   [[nodiscard]] OptionalIn<T> may_consume(std::string_view product) {
-    return OptionalIn<T>{declare(detail::PortKind::optional_in, product, detail::movable_type<T>)};
+    return OptionalIn<T>{declare(detail::PortKind::optional_in, product, detail::movable_product_type<T>)};
   }
 
   /// For changing a product in place or moving from it. The producer runs after all its other readers, on
   /// the host and on the device. Only one may take a product, which then cannot be a graph's output.
   template <class T>
   [[nodiscard]] InPlace<T> takes(std::string_view product) {
-    return InPlace<T>{declare(detail::PortKind::in_place, product, detail::movable_type<T>)};
+    return InPlace<T>{declare(detail::PortKind::in_place, product, detail::movable_product_type<T>)};
   }
 
   /// Returning without putting this product is an error.
   template <class T>
   [[nodiscard]] Out<T> produces(std::string_view product) {
-    return Out<T>{declare(detail::PortKind::out, product, detail::movable_type<T>)};
+    return Out<T>{declare(detail::PortKind::out, product, detail::movable_product_type<T>)};
   }
 
   /// Makes the producer a filter: in a frame where it does not put this product, what needs it is skipped.
   template <class T>
   [[nodiscard]] Out<T> may_produce(std::string_view product) {
-    return Out<T>{declare(detail::PortKind::optional_out, product, detail::movable_type<T>)};
+    return Out<T>{declare(detail::PortKind::optional_out, product, detail::movable_product_type<T>)};
   }
 
   /// Replaces the producer's options. A device that the runtime lacks is refused when the Pipeline is made.
   void set_options(const ProducerOptions& options) noexcept;
 
  private:
-  detail::PortId declare(detail::PortKind kind, std::string_view product, const detail::ValueType& type);
+  detail::PortId declare(detail::PortKind kind, std::string_view product, const detail::ProductType& type);
 
   detail::Node& node_;
 };

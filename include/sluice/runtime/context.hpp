@@ -39,7 +39,7 @@ enum class Access : std::uint8_t {
 ///
 /// It has no stream until it needs one. If it first reads a product that has one, it takes that stream over,
 /// unless another consumer already has; otherwise it gets a pooled one. No call waits for the device, except
-/// an allocation that misses the cache. Every call may throw Error.
+/// an allocation that needs new memory. Every call may throw Error.
 class SLUICE_API Context {
  public:
   /// For the library.
@@ -203,12 +203,17 @@ class SLUICE_API Context {
         adopt_bytes(Space::host, data, count, sizeof(T), detail::deletion(data, std::move(deleter)))};
   }
 
-  /// Keeps a buffer or an array that is in no product, such as a producer's state, until this scope's work
-  /// has ended. It orders nothing. Refuses one from another device.
+  /// Keeps a buffer or an array that is in no product, such as a producer's state, for this scope's work.
+  /// That work is ordered after whatever used the memory before the buffer was allocated, so call this before
+  /// queueing on it. It is not ordered after the buffer's own earlier uses. Refuses one from another device.
   template <AnyData B>
   void use(const B& buffer) {
     use_bytes(detail::storage_in(buffer));
   }
+
+  /// Gives your word that no pointer into a buffer which this scope has dropped so far will be used again.
+  /// Its next allocations may then reuse that memory. Work that is already queued on it is safe.
+  void recycle();
 
   /// Drops `buffer`, with your word that no pointer into it will be used again. If it was the last handle to
   /// its memory, this scope's next allocation may reuse that at once. Work already queued on it is safe.
@@ -218,7 +223,9 @@ class SLUICE_API Context {
     recycle_bytes(std::move(detail::storage_in(dropped)));
   }
 
-  /// Keeps anything else for as long. It may be released on the completion watcher, so it must not block.
+  /// Keeps anything else until this scope's work has ended. It may be released on the completion watcher, so
+  /// it must not block. In a pipeline, a Counted object may be kept until the end of the frame, which spares
+  /// an event.
   void hold(std::shared_ptr<const void> object);
   void hold(Counted& object);
 
@@ -230,7 +237,7 @@ class SLUICE_API Context {
   T& taken(void* value) {
     T& product = *static_cast<T*>(value);
     if constexpr (AnyData<T>) {
-      if (Counted* const block = detail::storage_in(product).block()) hold(*block);
+      keep_bytes(detail::storage_in(product));
     }
     return product;
   }
@@ -283,6 +290,8 @@ class SLUICE_API Context {
                               std::function<void()> deleter);
   void recycle_bytes(detail::Storage&& storage);
   void use_bytes(const detail::Storage& storage);
+  /// As `use_bytes`, for memory on any device.
+  void keep_bytes(const detail::Storage& storage);
 
   detail::Scope& scope_;
 };

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <limits>
 #include <memory>
 #include <optional>
@@ -32,6 +33,14 @@ struct ObserveOptions {
   std::optional<bool> synchronize{};
 };
 
+/// When device memory that has been dropped may go to a new buffer.
+enum class Reuse : std::uint8_t {
+  in_stream_order,  ///< As soon as the new buffer's stream is ordered after all the earlier uses.
+  /// Only once those uses have ended. This takes far more memory, but a new buffer may then be touched from
+  /// any stream without Context::use.
+  after_work_ends,
+};
+
 /// How a Runtime is set up. Limits are for each device.
 struct RuntimeOptions {
   /// The devices that it may use; the first is the default. Empty means the calling thread's current one.
@@ -53,10 +62,13 @@ struct RuntimeOptions {
   /// The same two for pinned memory, over all devices.
   std::size_t max_pinned_bytes = std::numeric_limits<std::size_t>::max();
   std::size_t max_idle_pinned_bytes = std::size_t{1} << 30;
-  /// How long an allocation that has run out may wait for queued work to give memory back.
-  std::chrono::milliseconds reclaim_wait{1000};
+  /// The longest that an allocation waits for queued or running work to give memory back. If nothing can
+  /// help, it fails at once.
+  std::chrono::milliseconds reclaim_wait{60'000};
 
   ObserveOptions observe{};
+
+  Reuse reuse = Reuse::in_stream_order;
 };
 
 /// Where one scope runs. By default it follows its first input.
@@ -64,14 +76,15 @@ struct ScopeOptions {
   /// Shown in errors and counters. The text is borrowed until the scope begins, and then copied. Empty means
   /// "enqueue", or "scope" for a ScopedContext.
   std::string_view name{};
-  /// Inputs on any other device are refused.
+  /// It is current from the start of the scope. Inputs on any other device are refused.
   std::optional<int> device{};
   /// An input's stream is taken over only if it has this priority.
   std::optional<Priority> priority{};
   /// False leaves an input's stream to the next consumer.
   bool inherit = true;
   /// Runs on your own stream, or a StreamLease's, which no consumer then takes over. It need only live until
-  /// the scope ends. A default stream, or one under graph capture, is refused.
+  /// the scope ends. cudaStreamLegacy means that of the scope's device. The handles 0 and cudaStreamPerThread
+  /// are ambiguous and are refused, as is a stream under graph capture.
   std::optional<cudaStream_t> stream{};
 };
 

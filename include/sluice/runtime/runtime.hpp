@@ -30,11 +30,11 @@ class SLUICE_API Runtime {
   /// runtime. The thread's current device is left as it was.
   template <class F>
   auto enqueue(F&& function) {
-    return detail::enqueue(*core_, nullptr, function);
+    return detail::enqueue(*state_, {}, function);
   }
   template <class F>
   auto enqueue(const ScopeOptions& options, F&& function) {
-    return detail::enqueue(*core_, &options, function);
+    return detail::enqueue(*state_, options, function);
   }
 
   /// Uninitialised pinned memory, to fill before a scope uploads it. Blocks if it misses the cache. Throws
@@ -83,7 +83,7 @@ class SLUICE_API Runtime {
 
   detail::Storage allocate_pinned(std::size_t count, std::size_t size);
 
-  std::shared_ptr<detail::Core> core_;
+  std::shared_ptr<detail::RuntimeState> state_;
 };
 
 }  // namespace sluice

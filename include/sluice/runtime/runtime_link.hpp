@@ -6,7 +6,7 @@
 #include <vector>
 
 #include <sluice/core/resource.hpp>
-#include <sluice/core/value_type.hpp>
+#include <sluice/memory/parts.hpp>
 #include <sluice/runtime/context.hpp>
 #include <sluice/runtime/options.hpp>
 
@@ -16,25 +16,24 @@ class Runtime;
 
 namespace detail {
 
-class Core;
+class RuntimeState;
 
 /// Runs a scope's function, and builds its result in `value`.
 using ScopeBody = void (*)(void* function, Context& context, void* value);
 
-/// Null `options` means the defaults.
-SLUICE_API FutureBase run_scope(Core& core, const ScopeOptions* options, const ValueType& type,
+SLUICE_API FutureBase run_scope(RuntimeState& state, const ScopeOptions& options, const ProductType& type,
                                 ScopeBody body, void* function);
 
 template <class F>
   requires(!std::is_invocable_v<F&, Context&>)
-Future<void> enqueue(Core& /*core*/, const ScopeOptions* /*options*/, F& /*function*/) {
+Future<void> enqueue(RuntimeState& /*state*/, const ScopeOptions& /*options*/, F& /*function*/) {
   static_assert(std::is_invocable_v<F&, Context&>,
                 "enqueue takes a function of one context: write [&](sluice::Context& ctx) { ... }");
   return {};
 }
 
 template <class F>
-auto enqueue(Core& core, const ScopeOptions* options, F& function) {
+auto enqueue(RuntimeState& state, const ScopeOptions& options, F& function) {
   using T = std::invoke_result_t<F&, Context&>;
   static_assert(!std::is_reference_v<T>, "a scope returns its product by value");
   const ScopeBody body = [](void* erased, Context& context, [[maybe_unused]] void* value) {
@@ -47,7 +46,7 @@ auto enqueue(Core& core, const ScopeOptions* options, F& function) {
   };
   F* address = std::addressof(function);
   using Product = std::remove_cv_t<T>;
-  return Future<Product>{run_scope(core, options, value_type<Product>, body, &address)};
+  return Future<Product>{run_scope(state, options, product_type<Product>, body, &address)};
 }
 
 }  // namespace detail
@@ -65,7 +64,8 @@ class SLUICE_API RuntimeLink {
   /// the runtime has closed it runs here. Runtime::drain waits for it.
   void defer(Task& task) const noexcept;
 
-  /// Makes room for `bytes` on `device` by trimming every resource, so hold none of your locks. It may block.
+  /// Makes room for `bytes` on `device`. It waits for work that can give memory back, and trims every
+  /// resource, so hold none of your locks.
   void reclaim(int device, std::size_t bytes) const;
 
   /// Throws if the runtime is closed or has faulted, or CUDA is off limits.
@@ -78,14 +78,14 @@ class SLUICE_API RuntimeLink {
   [[nodiscard]] std::shared_ptr<Executor> executor() const noexcept;
   template <class F>
   auto enqueue(const ScopeOptions& options, F&& function) const {
-    return detail::enqueue(*core_, &options, function);
+    return detail::enqueue(*state_, options, function);
   }
 
   /// For the library.
-  [[nodiscard]] detail::Core& core() const noexcept { return *core_; }
+  [[nodiscard]] detail::RuntimeState& state() const noexcept { return *state_; }
 
  private:
-  std::shared_ptr<detail::Core> core_;
+  std::shared_ptr<detail::RuntimeState> state_;
 };
 
 }  // namespace sluice

@@ -23,7 +23,7 @@ class SLUICE_API ScopeOwner {
 
   [[nodiscard]] Scope& owned_scope() const noexcept;
   [[nodiscard]] const Status& owned_status() const noexcept { return status_; }
-  FutureBase commit_value(const ValueType& type, void* value);
+  FutureBase commit_value(const ProductType& type, void* value);
 
  private:
   RuntimeLink runtime_;
@@ -51,9 +51,9 @@ class ScopedContext : private detail::ScopeOwner, public Context {
   /// any use of the context afterwards.
   template <class T>
   [[nodiscard]] Future<T> commit(T value) {
-    return Future<T>{commit_value(detail::movable_type<T>, std::addressof(value))};
+    return Future<T>{commit_value(detail::movable_product_type<T>, std::addressof(value))};
   }
-  Future<void> commit() { return Future<void>{commit_value(detail::value_type<void>, nullptr)}; }
+  Future<void> commit() { return Future<void>{commit_value(detail::product_type<void>, nullptr)}; }
 };
 
 }  // namespace sluice

@@ -88,11 +88,11 @@ class Queued {
   }
 
   void scope_loop() {
-    unless_failed(runtime_.enqueue([](auto& ctx) {
+    unless_failed(runtime_.enqueue([](sluice::Context& ctx) {
       auto current = make<Product>(ctx);
       for (std::size_t i = 0; i < scope_steps; ++i) {
         current = make<Product>(ctx);
-        if constexpr (requires { ctx.recycle(); }) ctx.recycle();
+        ctx.recycle();
       }
       return current;
     }));

@@ -17,12 +17,12 @@ class SLUICE_API Resolver {
   explicit Resolver(const ValueType& type);
   Resolver(Resolver&& other) noexcept = default;
   Resolver& operator=(Resolver other) noexcept {
-    std::swap(cell_, other.cell_);
+    std::swap(state_, other.state_);
     return *this;
   }
   ~Resolver();
 
-  [[nodiscard]] const Ref<Counted>& cell() const noexcept { return cell_; }
+  [[nodiscard]] const Ref<Counted>& shared_state() const noexcept { return state_; }
 
   /// Builds the value from what `make` returns; `succeed` then shows it.
   template <class T, class Make>
@@ -43,7 +43,7 @@ class SLUICE_API Resolver {
   /// Throws if the future is already resolved.
   [[nodiscard]] void* storage() const;
 
-  Ref<Counted> cell_;
+  Ref<Counted> state_;
 };
 
 }  // namespace sluice::detail

@@ -1,0 +1,77 @@
+#include "memory/waiting_line.hpp"
+
+#include <algorithm>
+
+namespace sluice::detail {
+
+WaitingLine::Place::Place(WaitingLine& line, MemoryPool& pool, std::size_t bytes, const MemoryUser* user,
+                          bool holds_memory)
+    : line_{line},
+      pool_{pool},
+      bytes_{bytes},
+      holds_memory_{holds_memory},
+      age_{user != nullptr ? MemoryUsers::age(*user) : 0} {
+  const std::scoped_lock lock{line_.mutex_};
+  entry_ = line_.places_.insert(line_.places_.end(), this);
+  ++line_.size_;
+}
+
+WaitingLine::Place::~Place() {
+  if (!process_running()) return;
+  const std::scoped_lock lock{line_.mutex_};
+  for (auto earlier = line_.places_.begin(); overtaking_ && earlier != entry_; ++earlier) {
+    if (&(*earlier)->pool_ == &pool_) (*earlier)->overtaken_by_ += bytes_;
+  }
+  line_.places_.erase(entry_);
+  --line_.size_;
+  // It goes on to use its memory or to give it back, so what the others have found no longer holds.
+  line_.last_left_ = ++line_.clock_;
+  for (Place* other : line_.places_) other->stuck_since_ = other->stuck_at_ = 0;
+}
+
+std::vector<std::thread::id> WaitingLine::Place::begin_round() {
+  std::vector<std::thread::id> threads;
+  const std::scoped_lock lock{line_.mutex_};
+  round_began_ = ++line_.clock_;
+  threads.reserve(line_.places_.size());
+  for (const Place* place : line_.places_) threads.push_back(place->thread_);
+  return threads;
+}
+
+bool WaitingLine::Place::may_try() {
+  const std::size_t capacity = pool_.source().capacity();
+  std::size_t room = capacity - std::min(capacity, pool_.lent_bytes());
+  const std::scoped_lock lock{line_.mutex_};
+  overtaking_ = false;
+  for (auto entry = line_.places_.begin(); entry != entry_; ++entry) {
+    const Place& earlier = **entry;
+    if (&earlier.pool_ != &pool_ || earlier.stuck_since_ != 0) continue;
+    // The earlier one needs memory that is still held, and this may be the work that has to finish first.
+    if (earlier.bytes_ > room && holds_memory_) continue;
+    // Otherwise it may have only what the earlier one can spare, and that only once over.
+    if (earlier.bytes_ + earlier.overtaken_by_ + bytes_ > room) return false;
+    room -= earlier.bytes_;
+    overtaking_ = true;
+  }
+  return true;
+}
+
+bool WaitingLine::Place::end_round(bool stuck) {
+  const std::scoped_lock lock{line_.mutex_};
+  overtaking_ = false;
+  if (!stuck || round_began_ < line_.last_left_) {
+    stuck_since_ = stuck_at_ = 0;
+    return false;
+  }
+  stuck_at_ = round_began_;
+  if (stuck_since_ == 0) stuck_since_ = round_began_;
+  const auto others_hold = std::ranges::any_of(
+      line_.places_, [this](const Place* other) { return other != this && other->holds_memory_; });
+  if (!others_hold) return true;
+  // They wait for each other only if each has tried again since nothing else was left that could help.
+  return holds_memory_ && std::ranges::all_of(line_.places_, [this](const Place* other) {
+           return other->stuck_at_ >= stuck_since_ && (!other->holds_memory_ || other->age_ <= age_);
+         });
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <list>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "memory/memory_users.hpp"
+
+namespace sluice::detail {
+
+/// The allocations that wait for memory, in the order they came. It decides whose turn it is and, when they
+/// can only be waiting for each other, which one fails. Any threads may call at once.
+class WaitingLine {
+ public:
+  /// One allocation's place. It stays on its thread.
+  class Place {
+   public:
+    /// `user` is null for an allocation outside any scope.
+    Place(WaitingLine& line, MemoryPool& pool, std::size_t bytes, const MemoryUser* user, bool holds_memory);
+    ~Place();
+    Place(const Place&) = delete;
+    Place& operator=(const Place&) = delete;
+
+    /// Begins a round, in which the allocation looks at its prospects and may then try once. Returns the
+    /// threads that are waiting.
+    std::vector<std::thread::id> begin_round();
+    /// Whether it may try without harm to those that came before it.
+    [[nodiscard]] bool may_try();
+    /// Ends a round in which it got nothing. It is `stuck` if it tried, and nothing but the other waiters
+    /// could help. Returns true if it is the one that must give up.
+    [[nodiscard]] bool end_round(bool stuck);
+
+   private:
+    WaitingLine& line_;
+    MemoryPool& pool_;
+    std::size_t bytes_;
+    bool holds_memory_;
+    std::uint64_t age_;
+    std::thread::id thread_ = std::this_thread::get_id();
+    std::list<Place*>::iterator entry_;
+
+    // The line's lock guards these. Times are on its clock.
+    std::size_t overtaken_by_ = 0;  // The bytes that later allocations have taken first.
+    bool overtaking_ = false;
+    std::uint64_t round_began_ = 0;
+    std::uint64_t stuck_since_ =
+        0;                        // The start of the first round of those in which it has been stuck, or 0.
+    std::uint64_t stuck_at_ = 0;  // The start of the last.
+  };
+
+  [[nodiscard]] bool empty() const noexcept { return size_ == 0; }
+
+ private:
+  std::mutex mutex_;
+  std::list<Place*> places_;
+  std::atomic<std::size_t> size_{0};
+  std::uint64_t clock_ = 0;
+  std::uint64_t last_left_ = 0;
+};
+
+}  // namespace sluice::detail

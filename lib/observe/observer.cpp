@@ -1,0 +1,70 @@
+#include "observe/observer.hpp"
+
+#include <cstdlib>
+#include <string_view>
+
+#include "observe/probe.hpp"
+
+namespace sluice::detail {
+namespace {
+
+bool environment_synchronizes() {
+  const char* const set = std::getenv("SLUICE_SYNCHRONIZE");
+  const std::string_view value = set != nullptr ? set : "";
+  if (!value.empty() && value != "0" && value != "1") {
+    raise(ErrorKind::invalid_argument, "SLUICE_SYNCHRONIZE is '{}', but must be 0 or 1", value);
+  }
+  return value == "1";
+}
+
+}  // namespace
+
+std::unique_ptr<RuntimeHooks> RuntimeHooks::make(const ObserveOptions& options, Health& health) {
+  const ObserveOptions chosen{
+      .profile = options.profile || !options.trace.empty(),
+      .trace = options.trace,
+      .nvtx = options.nvtx.value_or(Nvtx::tool_attached()),
+      .synchronize = options.synchronize ? *options.synchronize : environment_synchronizes()};
+  if (!chosen.profile && !*chosen.nvtx && !*chosen.synchronize) return nullptr;
+  return std::make_unique<Observer>(chosen, health);
+}
+
+Observer::Observer(const ObserveOptions& options, Health& health)
+    : health_{health}, profiling_{options.profile} {
+  if (!options.trace.empty()) trace_.emplace(options.trace);
+  if (*options.nvtx) nvtx_.emplace();
+  if (*options.synchronize) synchronizer_.emplace(health);
+}
+
+std::unique_ptr<ScopeHooks> Observer::scope_opened(Account& account, std::string_view name,
+                                                   const ScopeInfo& info) {
+  return std::make_unique<Probe>(*this, account, name, info);
+}
+
+DeviceClock& Observer::clock(int device) {
+  const std::scoped_lock lock{mutex_};
+  return clocks_[device];
+}
+
+void Observer::complain(const std::exception_ptr& error) noexcept {
+  // A fault is news that the scopes and the watcher bring.
+  if (is_device_fault(error) || complained_.exchange(true)) return;
+  or_report([&] { raise(ErrorKind::cuda, "some device work could not be timed: {}", describe(error)); });
+}
+
+void Observer::drained() noexcept {
+  if (trace_) trace_->flush();
+}
+
+void Observer::abandoned() noexcept {
+  if (trace_) trace_->end();
+}
+
+void Observer::closed() noexcept {
+  for (auto& entry : clocks_) {
+    if (entry.second.has_events()) attempt_on(entry.first, [&] { entry.second.destroy_events(); });
+  }
+  if (trace_) trace_->end();
+}
+
+}  // namespace sluice::detail
