@@ -46,6 +46,15 @@ grep -q 'blocking event' summary || fail "the summary lacks the benchmarks"
 grep -q 'memcheck:[0-9]' summary || fail "compute-sanitizer was not run"
 "$run" --simulate --faults faults.txt || fail "the cases that fault the device failed"
 
+# Meson is written in Python, so there is a python3 to find these.
+mkdir -p wheels/nvidia/{cufft,cuda_nvrtc}/lib
+libraries=$(dirname "$(sed -n 's/^libnvrtc.* => //p' report.txt | head -n 1)")
+ln -s "$libraries"/libcufft.so.* wheels/nvidia/cufft/lib
+ln -s "$libraries"/libnvrtc*.so.* wheels/nvidia/cuda_nvrtc/lib
+CUDA_HOME=$scratch/none PYTHONPATH=$scratch/wheels "$run" --simulate --only libraries wheels.txt ||
+  fail "the libraries do not work from wheels"
+(($(grep -cE "^lib(cufft|nvrtc).* => $scratch/wheels/" wheels.txt) == 2)) || fail "the wheels were not used"
+
 REFUSE=1 "$run" --simulate --only '*check' >output || fail "a sanitizer that refuses the device failed the run"
 grep -q '^0 passed, 0 failed, 3 skipped' output || fail "a sanitizer that refuses the device was not skipped"
 ! "$run" --simulate --only no-such-job 2>/dev/null || fail "an unknown job was accepted"
