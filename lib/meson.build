@@ -67,6 +67,7 @@ sluice_sources = files(
   'pipeline/engine.cpp',
   'pipeline/frame_future.cpp',
   'pipeline/graph.cpp',
+  'pipeline/graph_include.cpp',
   'pipeline/graphviz.cpp',
   'pipeline/lane.cpp',
   'pipeline/pipeline.cpp',

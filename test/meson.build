@@ -55,6 +55,7 @@ foreach folder, wanted : {
   'memory': true,
   'runtime': true,
   'pipeline': true,
+  'streaming': true,
   'views': true,
   'observe': true,
   'fft': with_fft,

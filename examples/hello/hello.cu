@@ -8,26 +8,14 @@ using Squares = sluice::HostBuffer<int>;
 
 __global__ void square(int* values) { values[blockIdx.x] *= values[blockIdx.x]; }
 
-class Square final : public sluice::GlobalProducer {
- public:
-  explicit Square(sluice::Ports& ports)
-      : in_{ports.consumes<Numbers>("numbers")}, out_{ports.produces<Squares>("squares")} {}
-
- private:
-  void produce(sluice::ProduceContext& ctx) const override {
-    sluice::Buffer<int> values = ctx.upload(ctx.get(in_));
-    square<<<values.size(), 1, 0, ctx.stream()>>>(values.data());
-    ctx.put(out_, ctx.download(values));
-  }  // Nothing has waited. The memory is kept until the device is done with it.
-
-  sluice::In<Numbers> in_;
-  sluice::Out<Squares> out_;
-};
-
 int main() try {
   sluice::Graph graph;
   graph.input<Numbers>("numbers");
-  graph.add<Square>("square");
+  graph.add("square", {"numbers"}, {"squares"}, [](sluice::Context& ctx, const Numbers& numbers) {
+    sluice::Buffer<int> values = ctx.upload(numbers);
+    square<<<values.size(), 1, 0, ctx.stream()>>>(values.data());
+    return ctx.download(values);
+  });  // Nothing waits. The memory is kept until the device is done with it.
   const auto squares = graph.output<Squares>("squares");
 
   sluice::Runtime runtime;

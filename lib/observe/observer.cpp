@@ -8,11 +8,12 @@
 namespace sluice::detail {
 namespace {
 
-bool environment_synchronizes() {
-  const char* const set = std::getenv("SLUICE_SYNCHRONIZE");
+bool turned_on(std::optional<bool> option, const char* variable) {
+  if (option) return *option;
+  const char* const set = std::getenv(variable);
   const std::string_view value = set != nullptr ? set : "";
   if (!value.empty() && value != "0" && value != "1") {
-    raise(ErrorKind::invalid_argument, "SLUICE_SYNCHRONIZE is '{}', but must be 0 or 1", value);
+    raise(ErrorKind::invalid_argument, "{} is '{}', but must be 0 or 1", variable, value);
   }
   return value == "1";
 }
@@ -20,17 +21,17 @@ bool environment_synchronizes() {
 }  // namespace
 
 std::unique_ptr<RuntimeHooks> RuntimeHooks::make(const ObserveOptions& options, Health& health) {
-  const ObserveOptions chosen{
-      .profile = options.profile || !options.trace.empty(),
-      .trace = options.trace,
-      .nvtx = options.nvtx.value_or(Nvtx::tool_attached()),
-      .synchronize = options.synchronize ? *options.synchronize : environment_synchronizes()};
-  if (!chosen.profile && !*chosen.nvtx && !*chosen.synchronize) return nullptr;
+  const ObserveOptions chosen{.profile = options.profile || !options.trace.empty(),
+                              .trace = options.trace,
+                              .nvtx = options.nvtx.value_or(Nvtx::tool_attached()),
+                              .synchronize = turned_on(options.synchronize, "SLUICE_SYNCHRONIZE"),
+                              .check = turned_on(options.check, "SLUICE_CHECK")};
+  if (!chosen.profile && !*chosen.nvtx && !*chosen.synchronize && !*chosen.check) return nullptr;
   return std::make_unique<Observer>(chosen, health);
 }
 
 Observer::Observer(const ObserveOptions& options, Health& health)
-    : health_{health}, profiling_{options.profile} {
+    : health_{health}, profiling_{options.profile}, checking_{*options.check} {
   if (!options.trace.empty()) trace_.emplace(options.trace);
   if (*options.nvtx) nvtx_.emplace();
   if (*options.synchronize) synchronizer_.emplace(health);

@@ -25,6 +25,7 @@ class Observer final : public RuntimeHooks {
   Observer(const ObserveOptions& options, Health& health);
 
   [[nodiscard]] bool profiling() const noexcept override { return profiling_; }
+  [[nodiscard]] bool checking() const noexcept override { return checking_; }
   [[nodiscard]] bool needs_events() const noexcept override { return synchronizer_.has_value(); }
   std::unique_ptr<ScopeHooks> scope_opened(Account& account, std::string_view name,
                                            const ScopeInfo& info) override;
@@ -56,6 +57,7 @@ class Observer final : public RuntimeHooks {
 
   Health& health_;
   bool profiling_;
+  bool checking_;
   std::optional<Trace> trace_;
   std::optional<Nvtx> nvtx_;
   std::optional<Synchronizer> synchronizer_;

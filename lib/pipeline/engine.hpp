@@ -21,6 +21,7 @@ class Engine final : public Resource, public std::enable_shared_from_this<Engine
 
   [[nodiscard]] RuntimeState& state() const noexcept { return runtime_.state(); }
   [[nodiscard]] Executor& executor() const noexcept { return *executor_; }
+  [[nodiscard]] const Graph& graph() const noexcept { return graph_; }
   [[nodiscard]] const Wiring& wiring() const noexcept { return wiring_; }
   [[nodiscard]] const std::vector<Stage>& stages() const noexcept { return stages_; }
   [[nodiscard]] const FrameFormat& frame_format() const noexcept { return frame_format_; }

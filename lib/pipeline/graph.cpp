@@ -84,7 +84,10 @@ detail::Producer& Graph::add_node(std::string_view name, detail::ProducerKind ki
     raise(ErrorKind::invalid_graph, "two producers are named '{}'", name);
   Ports ports{*node};
   node->producer = make(ports);
-  if (kind == detail::ProducerKind::lane) node->make = std::move(make);
+  if (kind == detail::ProducerKind::lane) {
+    node->make = std::move(make);
+    node->declared_ports = node->ports;
+  }
   spec_->names.insert(node->name);
   return *spec_->nodes.emplace_back(std::move(node))->producer;
 }

@@ -34,7 +34,10 @@ struct Node {
   std::vector<PortSpec> ports;
   ProducerOptions options;
   std::unique_ptr<Producer> producer;
-  ProducerFactory make;  ///< Of a LaneProducer.
+
+  // For making a LaneProducer's other instances, which know nothing of the names that `include` gives.
+  ProducerFactory make;
+  std::vector<PortSpec> declared_ports;
 };
 
 struct OutputSpec {

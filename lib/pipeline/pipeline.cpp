@@ -37,6 +37,8 @@ void PipelineBase::drain() { engine_->drain(); }
 
 void PipelineBase::cancel() { engine_->cancel(); }
 
+std::string PipelineBase::graphviz() const { return engine_->graph().graphviz(); }
+
 Future<Frame> PipelineBase::push(void* input, bool wait) {
   return Future<Frame>{FutureBase{engine_->submit(input, wait)}};
 }

@@ -12,7 +12,7 @@ std::unique_ptr<Producer> make_another(const Node& first) {
   other.name = first.name;
   Ports ports{other};
   std::unique_ptr<Producer> producer = first.make(ports);
-  if (other.ports != first.ports) {
+  if (other.ports != first.declared_ports) {
     raise(ErrorKind::invalid_graph, "the instances of '{}' declare different ports", first.name);
   }
   return producer;

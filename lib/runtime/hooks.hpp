@@ -47,12 +47,14 @@ class ScopeHooks {
 /// Follows one runtime. Any threads may call at once.
 class RuntimeHooks {
  public:
-  /// Null if nothing is turned on. Throws if the trace cannot be written or SLUICE_SYNCHRONIZE is invalid.
+  /// Null if nothing is turned on. Throws if the trace cannot be written or a variable is invalid.
   static std::unique_ptr<RuntimeHooks> make(const ObserveOptions& options, Health& health);
   virtual ~RuntimeHooks() = default;
 
   /// Whether the accounts' counters are kept.
   [[nodiscard]] virtual bool profiling() const noexcept = 0;
+  /// Whether the checking mode is on.
+  [[nodiscard]] virtual bool checking() const noexcept = 0;
   /// Whether every scope must record an event at its end.
   [[nodiscard]] virtual bool needs_events() const noexcept = 0;
 

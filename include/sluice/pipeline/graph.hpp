@@ -7,8 +7,10 @@
 #include <string_view>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include <sluice/pipeline/frame.hpp>
+#include <sluice/pipeline/function.hpp>
 #include <sluice/pipeline/producer.hpp>
 
 namespace sluice {
@@ -28,6 +30,12 @@ constexpr void require_producer() {
 }
 
 }  // namespace detail
+
+/// Gives a product of a sub-graph its name in the graph that includes it.
+struct Rename {
+  std::string inner;
+  std::string outer;
+};
 
 /// Producers wired by named, typed ports, in any order. It is move-only, owns them, and makes no CUDA call.
 /// One thread at a time.
@@ -68,6 +76,33 @@ class SLUICE_API Graph {
     add_node(name, P::producer_kind, detail::product_type<void>,
              [... args = std::move(args)](Ports& ports) { return std::make_unique<P>(ports, args...); });
   }
+
+  /// Adds a function as a producer, which many frames may call at once. It takes a Context& or a
+  /// ProduceContext&, and then one parameter for each of `inputs`, which are read in order:
+  ///
+  /// | Parameter | Port |
+  /// |-|-|
+  /// | `const T&`, or a copyable `T` | Ports::consumes |
+  /// | `const T*` | Ports::may_consume |
+  /// | `T&&` | Ports::takes |
+  ///
+  /// It returns nothing, one product, or a std::tuple of several. A std::optional around one of them, or
+  /// around the tuple, makes it a filter.
+  template <class F>
+    requires(!std::derived_from<F, detail::Producer>)
+  void add(std::string_view name, const detail::InputsOf<F>& inputs, const detail::OutputsOf<F>& outputs,
+           F function, const ProducerOptions& options = {}) {
+    constexpr bool shareable = detail::Signature<F>::shareable;
+    static_assert(shareable, "many frames call this function at once, so it cannot be mutable");
+    if constexpr (detail::require_signature<F>() && shareable) {
+      add<detail::GlobalFunction<F>>(name, inputs, outputs, std::move(function), options);
+    }
+  }
+
+  /// Moves the producers of `part` into this graph. Their names get `prefix`, as do those of all the products
+  /// that `renames` leaves out. Its input becomes a product for this graph to make, and its Outputs become
+  /// this graph's. Throws, and changes nothing here, if a name is taken or `part` has no such product.
+  void include(std::string_view prefix, Graph part, const std::vector<Rename>& renames = {});
 
   /// Throws an Error that names the producers if a product is missing, made twice or of the wrong type, or
   /// there is a cycle. A Pipeline does this too.

@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <string>
 #include <utility>
 
 #include <sluice/pipeline/graph.hpp>
@@ -53,6 +54,9 @@ class SLUICE_API PipelineBase {
   /// Fails, as cancelled, every frame that still has a producer to run; those producers are skipped. Never
   /// waits. Frames submitted afterwards run as usual. Throws in a forked child and during exit.
   void cancel();
+
+  /// What Graph::graphviz gave for its graph.
+  [[nodiscard]] std::string graphviz() const;
 
  protected:
   PipelineBase(Runtime& runtime, Graph graph, const PipelineOptions& options, const ValueType& input);

@@ -31,6 +31,9 @@ struct ObserveOptions {
   /// For debugging: scopes take turns on the device and each waits for its own work, so that a device fault
   /// names the one that caused it. Empty means what SLUICE_SYNCHRONIZE says: 0 (the default) or 1.
   std::optional<bool> synchronize{};
+  /// For debugging: spends time to catch mistakes that would otherwise give plausible wrong values, and names
+  /// the producer. Empty means what SLUICE_CHECK says: 0 (the default) or 1.
+  std::optional<bool> check{};
 };
 
 /// When device memory that has been dropped may go to a new buffer.

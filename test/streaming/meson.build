@@ -1,0 +1,13 @@
+catch2_tests += {
+  'program': 'streaming',
+  'sources': files('function_test.cpp'),
+  'dependencies': [support_dep],
+}
+
+test(
+  'function-mistakes',
+  find_program('../views/mistakes.sh'),
+  args: [files('mistakes.cpp'), meson.get_compiler('cpp').cmd_array()[-1], sluice_cuda_args, '-isystem' + cuda_include_dir],
+  suite: 'consumer',
+  timeout: 600,
+)
