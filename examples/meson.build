@@ -7,5 +7,6 @@ if with_fft
   subdir('convolution')
   subdir('spectrometer')
 endif
+subdir('conjugate_gradient')
 subdir('reconstruction')
 subdir('server_plugin')

@@ -62,6 +62,7 @@ foreach folder, wanted : {
   'jit': with_jit,
   'kernels': true,
   'interop': true,
+  'replay': with_fft and with_jit,
   'stress': with_fft and with_jit,
   'tools': with_tools,
   'examples': with_examples,

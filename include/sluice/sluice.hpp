@@ -13,5 +13,6 @@
 #include <sluice/runtime/constant.hpp>
 #include <sluice/runtime/handle_pool.hpp>
 #include <sluice/runtime/handoff.hpp>
+#include <sluice/runtime/recording.hpp>
 #include <sluice/runtime/runtime.hpp>
 #include <sluice/runtime/scoped_context.hpp>

@@ -11,6 +11,7 @@
 #include <sluice/device/device_guard.hpp>
 
 #include "core/raise.hpp"
+#include "device/capture_gate.hpp"
 #include "toolkit.hpp"
 
 namespace sluice::jit {
@@ -106,6 +107,7 @@ void Module::unload() noexcept {
     if (error && !runtime_.faulted() && !detail::is_device_fault(error)) report(error);
   };
   const detail::MayBlock blocking;
+  const detail::FreeingTurn turn;
   // With no device current, the call would make a context on device 0; but that is better than a leak.
   std::optional<DeviceGuard> guard;
   attempt([&] { guard.emplace(loaded_on_); });

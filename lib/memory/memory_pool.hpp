@@ -69,6 +69,10 @@ class MemoryPool final : public Resource, public std::enable_shared_from_this<Me
   [[nodiscard]] std::optional<int> location() const noexcept;
   [[nodiscard]] bool serves(const DeviceSet& devices) const noexcept { return &devices_ == &devices; }
   [[nodiscard]] SegmentSource& source() noexcept { return source_; }
+  /// Whether a block may serve a new buffer while its earlier uses are still queued.
+  [[nodiscard]] bool reuses_in_stream_order() const noexcept {
+    return settings_.reuse_in_stream_order && source_.cached();
+  }
   /// The bytes that buffers and open scopes hold, adopted memory aside.
   [[nodiscard]] std::size_t lent_bytes() const noexcept { return lent_bytes_; }
   /// The segments that wait to be freed.

@@ -3,6 +3,8 @@
 #include <new>
 #include <utility>
 
+#include "device/capture_gate.hpp"
+
 namespace sluice::detail {
 
 SegmentSource::SegmentSource(std::shared_ptr<Allocator> allocator, int device, std::size_t max_bytes,
@@ -58,6 +60,7 @@ void* SegmentSource::allocate(std::size_t bytes, cudaStream_t stream) {
 void SegmentSource::free(Segment& segment) noexcept {
   const DriverVisit visit;
   if (!process_running() || health_.lost_track()) return;
+  const FreeingTurn turn;
   health_.clean_up_on(device_, [&] {
     if (segment.kind == Segment::Kind::adopted) {
       segment.deleter();
@@ -72,6 +75,7 @@ void SegmentSource::trim() noexcept {
   if (allocations_ == 0) return;  // An unused device has no context, and gets none.
   health_.clean_up([this] {
     const DeviceGuard guard{device_};
+    const FreeingTurn turn;
     allocator_->trim(device_);
   });
 }

@@ -87,6 +87,7 @@ class ConstantBase::Copies final : public Resource {
 
     lock.lock();
     if (good) copy.future = future;
+    if (version != version_) supersede(copy);
     copy.maker = std::thread::id{};
     made_.notify_all();
     lock.unlock();
@@ -99,6 +100,7 @@ class ConstantBase::Copies final : public Resource {
     auto other = std::make_shared<Version>(std::move(make));
     const std::scoped_lock lock{mutex_};
     version_.swap(other);
+    for (const auto& [device, copy] : other->copies) supersede(copy);
   }
 
   void collect(std::vector<PoolStats>& stats) const override {
@@ -123,6 +125,11 @@ class ConstantBase::Copies final : public Resource {
     Make make;
     std::map<int, Copy> copies;
   };
+
+  // Recordings that have read the copy see this.
+  static void supersede(const Copy& copy) {
+    if (copy.future.valid()) Product::of(state_of(copy.future)).superseded = true;
+  }
 
   void wait_for(const Maker& maker, std::unique_lock<std::mutex>& lock) {
     const WaitForMaker waiting{maker, name_};

@@ -7,6 +7,8 @@
 #include <sluice/device/device_guard.hpp>
 
 #include "core/raise.hpp"
+#include "device/capture_gate.hpp"
+#include "runtime/scope.hpp"
 
 namespace sluice::detail {
 
@@ -14,7 +16,13 @@ StockedHandle::StockedHandle(std::shared_ptr<HandleStock> owner, Context& ctx, c
     : stock{std::move(owner)}, device{ctx.device()}, hash{request.hash()} {
   stock->runtime().require_usable();
   const DeviceGuard guard{device};
-  handle = request.make(ctx);
+  if (Scope::capturing_here()) {
+    // The handle outlasts the recording, so any work that sets it up must really run, and only once.
+    const auto make = [&](Context& own) { handle = request.make(own); };
+    ctx.get_remote(stock->runtime().enqueue({.name = ctx.name(), .device = device}, make));
+  } else {
+    handle = request.make(ctx);
+  }
   bytes = handle->bytes();
 }
 
@@ -26,6 +34,7 @@ StockedHandle::~StockedHandle() {
   std::optional<DeviceGuard> guard;
   const std::exception_ptr error = caught([&] { guard.emplace(device); });
   if (error && !stock->runtime().faulted()) report(error);
+  const FreeingTurn turn;
   handle.reset();
 }
 

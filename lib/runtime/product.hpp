@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <string_view>
@@ -45,6 +46,9 @@ class Product final : public FutureState::Attachment {
   void begin_take(const std::shared_ptr<DeviceSet>& devices, std::string_view taker, PointSet& earlier);
   /// The reader's work ends at `end`.
   void end_read(Point end) noexcept;
+
+  /// Whether it is a copy of a constant that has been replaced.
+  std::atomic<bool> superseded{false};
 
  private:
   void note_runtime(const std::shared_ptr<DeviceSet>& devices) noexcept;

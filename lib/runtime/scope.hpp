@@ -13,6 +13,8 @@
 
 namespace sluice::detail {
 
+class Capture;
+
 /// What decides a scope's device and stream, besides its first input.
 struct Placement {
   int device = Origin::no_device;
@@ -84,6 +86,7 @@ class Scope final : private Keeper {
   /// Takes one more opening of the scope's stream, if it has one, for a later scope to resume on.
   Stream* share_stream() noexcept;
 
+  [[nodiscard]] bool settled() const noexcept { return device_ != Origin::no_device; }
   int device();
   Stream& stream();
   /// Settles on the device that `what` is on, or refuses it.
@@ -107,7 +110,18 @@ class Scope final : private Keeper {
   /// The scope that is open on this thread in `state`, as one who may have to wait for memory.
   static Requester requester_here(const RuntimeState& state) noexcept;
 
+  // Recording, in scope_capture.cpp. The capture then takes the scope's work, memory and holds.
+
+  /// These two stand in for `open` and for the ending. They leave the scope's origin as it was.
+  void open_in(Capture& capture, CudaSection& section) noexcept;
+  void leave_capture() noexcept;
+  /// Whether the innermost scope on this thread is being recorded.
+  static bool capturing_here() noexcept;
+  /// Throws if this one is.
+  void refuse_in_capture(std::string_view what) const;
+
  private:
+  void* read_in_capture(FutureState& future, Access access);
   Account& account();
   void settle(int device);
   void take(Stream& stream);
@@ -132,6 +146,7 @@ class Scope final : private Keeper {
   // All of these last for one opening.
   CudaSection* section_ = nullptr;
   Keeper* outer_ = nullptr;
+  Capture* capture_ = nullptr;
   std::unique_ptr<ScopeHooks> hooks_;
   int device_ = Origin::no_device;
   Stream* stream_ = nullptr;

@@ -1,6 +1,7 @@
 // The memory that a Scope allocates, uses and drops.
 #include <utility>
 
+#include "runtime/capture.hpp"
 #include "runtime/scope.hpp"
 
 namespace sluice::detail {
@@ -24,6 +25,7 @@ Storage Scope::allocate(Space space, std::size_t bytes) {
   Stream* const on_stream = space == Space::device ? &stream() : nullptr;
   const int on_device = on_stream != nullptr ? on_stream->device() : Storage::host;
   if (bytes == 0) return {{}, nullptr, 0, on_device};
+  if (capture_ != nullptr) return hand_out(capture_->allocate(space, bytes, account()), bytes, on_device);
   MemoryManager& memory = state_.memory();
   MemoryPool& pool = on_stream != nullptr ? memory.pool_of(on_device) : memory.pinned_pool();
   const Request request{bytes, on_stream, account(), owner_.frame != nullptr ? owner_.frame->tally : nullptr};
@@ -33,6 +35,7 @@ Storage Scope::allocate(Space space, std::size_t bytes) {
 
 Storage Scope::adopt(Space space, void* data, std::size_t bytes, std::function<void()> deleter) {
   require_open();
+  refuse_in_capture("adopt memory");
   const int on_device = space == Space::device ? stream().device() : Storage::host;
   MemoryPool& pool =
       space == Space::device ? state_.memory().pool_of(on_device) : state_.memory().pinned_pool();
@@ -47,6 +50,7 @@ Storage Scope::hand_out(Block& block, std::size_t bytes, int device) {
 
 void Scope::use(Block& block) {
   require_open();
+  if (capture_ != nullptr) return capture_->keep(block);
   if (!block.earlier_uses.complete()) throw std::bad_alloc{};
   blocks_.reserve_one();
   owner_.work.holds.reserve_one();
@@ -57,7 +61,9 @@ void Scope::use(Block& block) {
 
 void Scope::keep(Counted& object) noexcept {
   auto& block = static_cast<Block&>(object);
-  if (block.pool().serves(state_.devices())) {
+  if (capture_ != nullptr) {
+    capture_->keep(block);
+  } else if (block.pool().serves(state_.devices())) {
     blocks_.keep(block);
     needs_event_ = needs_event_ || !block.reusable();  // It is to be freed as soon as its work ends.
   } else {
@@ -69,11 +75,13 @@ void Scope::keep(Counted& object) noexcept {
 
 void Scope::recycle(const Counted* only) {
   require_open();
+  if (capture_ != nullptr) return capture_->recycle(only);
   blocks_.recycle(stream_, only);
 }
 
 void Scope::hold(Counted& object, bool promptly) {
   require_open();
+  if (capture_ != nullptr) return capture_->hold(object);
   owner_.work.holds.hold(object);
   owner_.work.may_free_memory = true;
   needs_event_ = needs_event_ || promptly;

@@ -1,4 +1,5 @@
 // How a Scope gets its device and its stream, and is ordered after what it reads.
+#include "runtime/capture.hpp"
 #include "runtime/scope.hpp"
 
 namespace sluice::detail {
@@ -69,6 +70,7 @@ void Scope::follow(int device, std::string_view what) {
 
 Stream& Scope::stream() {
   if (stream_ != nullptr) return *stream_;
+  if (capture_ != nullptr) return capture_->stream();
   const int here = device();
   fixed_ = placement_.fixed != nullptr;
   if (Stream* const own =
@@ -131,6 +133,7 @@ void Scope::order_after(const Origin& origin, Access access, std::string_view fr
 
 void* Scope::read(FutureState& future, Access access) {
   require_open();
+  if (capture_ != nullptr) return read_in_capture(future, access);
   owner_.work.holds.hold(future.value_hold());
   if (!future.published || future.outcome.failed()) refuse(future);
   Product& product = Product::of(future);

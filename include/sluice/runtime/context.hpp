@@ -20,6 +20,7 @@ namespace sluice {
 
 template <class T>
 class Constant;
+class Recording;
 
 namespace detail {
 
@@ -244,6 +245,7 @@ class SLUICE_API Context {
 
  private:
   friend class detail::Transfers;
+  friend class Recording;
 
   detail::Transfers transfers() noexcept { return detail::Transfers{*this}; }
 
