@@ -71,6 +71,7 @@ sluice_sources = files(
   'observe/summary.cpp',
   'observe/synchronizer.cpp',
   'observe/trace.cpp',
+  'pipeline/delay_line.cpp',
   'pipeline/engine.cpp',
   'pipeline/frame_future.cpp',
   'pipeline/graph.cpp',
@@ -81,6 +82,7 @@ sluice_sources = files(
   'pipeline/pump.cpp',
   'pipeline/step.cpp',
   'pipeline/step_setup.cpp',
+  'pipeline/streaming_ports.cpp',
   'pipeline/wiring.cpp',
 )
 

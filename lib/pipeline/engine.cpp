@@ -60,6 +60,9 @@ void Engine::add_stage(Node& node, std::size_t lanes) {
   stage.node = &node;
   stage.account = &state().ledger().open(node.name);
   if (node.kind == ProducerKind::serial) stage.turnstile = std::make_unique<Turnstile>(lanes);
+  for (const PortSpec& port : node.ports) {
+    stage.delay_lines.push_back(port.back > 0 ? std::make_unique<DelayLine>(port.back, lanes) : nullptr);
+  }
   const std::vector<int>& devices = runtime_.devices();
   const std::optional<int> wanted = node.options.device;
   if (wanted && std::ranges::count(devices, *wanted) == 0) {
@@ -101,12 +104,16 @@ bool Engine::admit(bool wait) {
   return true;
 }
 
-Ref<FrameFuture> Engine::submit(void* input, bool wait) {
+Ref<FrameFuture> Engine::submit(void* input, bool wait, std::size_t flush_round) {
   if (!admit(wait)) return {};
   Ref<FrameFuture> future;
   const std::exception_ptr error = caught([&] { future = frame_format_.make(input, state().futures()); });
   Lock lock{mutex_};
-  if (!error) future->index = next_frame_++;
+  if (!error) {
+    future->index = next_frame_++;
+    future->flush_round = flush_round;
+    future->series = flush_round == wiring_.flush_frames ? series_++ : series_;
+  }
   if (error || stopped_by_) {
     free_places(1, lock);
     if (future) refuse(*future);
@@ -218,6 +225,7 @@ void Engine::refuse(FrameFuture& future) noexcept {
   lock.unlock();
   const Retiring retiring;
   frame_format_.destroy_input(future);
+  future.drop_parameters();
   future.outcome.fail(
       {caught([&] {
          raise(ErrorKind::cancelled, "frame {} was cancelled{}", future.index,

@@ -35,8 +35,9 @@ class Engine final : public Resource, public std::enable_shared_from_this<Engine
     return this_thread.retiring || Lane::running_engine() == this;
   }
 
-  /// Null if the pipeline is full and `wait` is false.
-  Ref<FrameFuture> submit(void* input, bool wait);
+  /// Null if the pipeline is full and `wait` is false. A flush is one frame with no input for each round from
+  /// 1 to Wiring::flush_frames.
+  Ref<FrameFuture> submit(void* input, bool wait, std::size_t flush_round = 0);
   void cancel();
   void drain();
   /// Destroys the producers. The pipeline is drained, and takes no more frames.
@@ -84,6 +85,7 @@ class Engine final : public Resource, public std::enable_shared_from_this<Engine
   std::size_t unfinished_ = 0;  // Those, and frames whose futures are being resolved.
   std::uint64_t next_frame_ = 0;
   std::uint64_t next_turn_ = 0;
+  std::uint64_t series_ = 0;
 
   std::condition_variable drained_;
   std::vector<Lane*> free_lanes_;

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "pipeline/slot.hpp"
@@ -13,8 +15,14 @@ namespace sluice::detail {
 class FrameFuture final : public FutureState {
  public:
   std::uint64_t index = 0;
+  std::uint64_t series = 0;     ///< How many flushes came before it.
+  std::size_t flush_round = 0;  ///< It counts from 1 in the frames of a flush, which have no input.
   void* input = nullptr;
+  std::span<std::shared_ptr<const void>> parameters;
   Ref<FrameFuture> next;  ///< In the backlog.
+
+  /// Whoever ends the frame calls this.
+  void drop_parameters() noexcept { std::ranges::destroy(std::exchange(parameters, {})); }
 
  private:
   ~FrameFuture() override = default;
@@ -25,7 +33,7 @@ class FrameFormat {
  public:
   FrameFormat(const GraphSpec& graph, const Wiring& wiring);
 
-  /// Moves from `input`. Whoever ends the frame destroys the future's copy.
+  /// Moves from `input`, unless that is null. Whoever ends the frame destroys the future's copy.
   [[nodiscard]] Ref<FrameFuture> make(void* input, StateCache& cache) const;
   void destroy_input(FrameFuture& future) const noexcept;
   /// Builds the Frame, moving the outputs out of a lane's slots.
@@ -39,7 +47,9 @@ class FrameFormat {
   };
 
   const ValueType& input_;
+  std::span<const ParameterSpec> parameters_;
   std::vector<Place> outputs_;
+  std::size_t parameters_offset_;
   std::size_t entries_offset_;
   std::size_t input_offset_;
   ValueType whole_ = value_type<Frame>;

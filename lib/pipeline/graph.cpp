@@ -38,8 +38,14 @@ std::string detail::type_name(const ValueType& type) {
   return std::string{named.substr(begin, named.find_last_not_of(' ', named.size() - 2) + 1 - begin)};
 }
 
-detail::PortId Ports::declare(PortKind kind, std::string_view product, const detail::ProductType& type) {
-  node_.ports.push_back(named_port(kind, product, type, node_.name));
+detail::PortId Ports::declare(PortKind kind, std::string_view product, const detail::ProductType& type,
+                              std::size_t back) {
+  constexpr std::size_t furthest_back = 4096;
+  if (kind == PortKind::previous && (back < 1 || back > furthest_back)) {
+    raise(ErrorKind::invalid_graph, "'{}' can read '{}' from 1 to {} frames back, not {}", node_.name,
+          product, furthest_back, back);
+  }
+  node_.ports.emplace_back(named_port(kind, product, type, node_.name)).back = back;
   return {node_.id, static_cast<std::uint32_t>(node_.ports.size() - 1)};
 }
 
@@ -61,6 +67,11 @@ void Graph::set_input(std::string_view product, const detail::ProductType& type)
           "the graph already has the input '{}': submit several values as one struct", input->product);
   }
   spec_->input = named_port(PortKind::out, product, type, "the graph");
+}
+
+void Graph::add_parameter(std::string_view product, const detail::ProductType& type,
+                          std::shared_ptr<detail::ParameterValue> value) {
+  spec().parameters.push_back({named_port(PortKind::out, product, type, "the graph"), std::move(value)});
 }
 
 std::uint32_t Graph::add_output(std::string_view product, const detail::ProductType& type) {

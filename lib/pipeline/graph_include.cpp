@@ -18,6 +18,7 @@ using detail::raise;
 std::vector<PortSpec*> all_ports(GraphSpec& graph) {
   std::vector<PortSpec*> ports;
   if (graph.input) ports.push_back(&*graph.input);
+  for (detail::ParameterSpec& parameter : graph.parameters) ports.push_back(&parameter.port);
   for (detail::OutputSpec& output : graph.outputs) ports.push_back(&output.port);
   for (const auto& node : graph.nodes) {
     for (PortSpec& port : node->ports) ports.push_back(&port);
@@ -66,6 +67,7 @@ void Graph::include(std::string_view prefix, Graph part, const std::vector<Renam
   }
 
   whole.outputs = std::move(outputs);
+  for (auto& parameter : inner.parameters) whole.parameters.push_back(std::move(parameter));
   for (auto& node : inner.nodes) whole.names.insert(whole.nodes.emplace_back(std::move(node))->name);
 }
 

@@ -17,12 +17,14 @@ struct PortSpec {
     return kind == PortKind::out || kind == PortKind::optional_out;
   }
   bool operator==(const PortSpec& other) const noexcept {
-    return kind == other.kind && product == other.product && *type->info == *other.type->info;
+    return kind == other.kind && product == other.product && back == other.back &&
+           *type->info == *other.type->info;
   }
 
   PortKind kind;
   std::string product;
   const ProductType* type;
+  std::size_t back = 0;  ///< How many frames earlier, for PortKind::previous.
 };
 
 /// One producer, as it declared itself.
@@ -45,9 +47,15 @@ struct OutputSpec {
   PortSpec port;
 };
 
+struct ParameterSpec {
+  PortSpec port;
+  std::shared_ptr<ParameterValue> value;
+};
+
 /// A graph, as the user described it.
 struct GraphSpec {
   std::optional<PortSpec> input;
+  std::vector<ParameterSpec> parameters;
   std::vector<OutputSpec> outputs;
   std::vector<std::unique_ptr<Node>> nodes;
   std::unordered_set<std::string> names;

@@ -38,6 +38,11 @@ std::string producer_look(const detail::Node& node) {
   return look("", "#dbe9f7");
 }
 
+std::string when_read(const PortSpec& port) {
+  if (port.kind == PortKind::previous) return fmt::format(" ({} back)", port.back);
+  return port.kind == PortKind::on_host ? " (on host)" : "";
+}
+
 // Nodes are numbered, so that names appear only in labels. It does not use the wiring, which refuses the
 // graphs that most need looking at.
 class Drawing {
@@ -78,10 +83,11 @@ class Drawing {
 
   void edge(Maker maker, std::size_t reader, const PortSpec& port) {
     const bool optional = maker.kind == PortKind::optional_out || port.kind == PortKind::optional_in;
-    text_ += fmt::format("  n{} -> n{} [label=\" {}\", tooltip=\"{}\"{}{}];\n", maker.node, reader,
-                         label_text(port.product), label_text(detail::type_name(*port.type)),
-                         optional ? ", style=dashed" : "",
-                         port.kind == PortKind::in_place ? ", penwidth=2.5" : "");
+    text_ +=
+        fmt::format("  n{} -> n{} [label=\" {}{}\", tooltip=\"{}\"{}{}{}];\n", maker.node, reader,
+                    label_text(port.product), when_read(port), label_text(detail::type_name(*port.type)),
+                    optional ? ", style=dashed" : "", port.kind == PortKind::in_place ? ", penwidth=2.5" : "",
+                    port.kind == PortKind::previous ? ", constraint=false" : "");
   }
 
   std::string text_;
@@ -101,6 +107,9 @@ std::string Graph::graphviz() const {
     }
   }
   if (graph.input) drawing.makes(drawing.node(R"(label="input", shape=ellipse, style=solid)"), *graph.input);
+  for (const detail::ParameterSpec& parameter : graph.parameters) {
+    drawing.makes(drawing.node(R"(label="parameter", shape=ellipse, style=solid)"), parameter.port);
+  }
   for (std::size_t node = 0; node < graph.nodes.size(); ++node) {
     for (const PortSpec& port : graph.nodes[node]->ports) {
       if (!port.is_output()) drawing.reads(node, port);

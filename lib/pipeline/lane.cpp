@@ -31,7 +31,7 @@ Lane::Lane(Engine& engine, std::size_t index, int device, std::shared_ptr<FrameN
   }
   ends_.reserve(2 * steps_.size());
   memory_user_.tally = std::make_shared<FrameTally>(std::move(needs));
-  memory_user_.input_may_hold_memory = slots_.front().type->may_hold_memory();
+  if (slots_.front().type->may_hold_memory()) memory_user_.input_may_hold_memory = true;
 }
 
 void Lane::make_slots() {
@@ -47,7 +47,10 @@ void Lane::make_slots() {
   for (std::size_t i = 0; const Wiring::Product& product : engine_.wiring().products) {
     Slot& slot = slots_[i++];
     const bool is_input = product.maker == Wiring::none;  // The input stays in its future.
-    add(slot, *product.port->type, !is_input);
+    slot.carried = product.later_reader != Wiring::none;
+    slot.parameter = product.parameter;  // It stays in the future too, which also destroys it.
+    add(slot, slot.parameter ? product_type<void> : *product.port->type, !is_input && !slot.carried);
+    if (slot.carried && slot.type->may_hold_memory()) memory_user_.input_may_hold_memory = true;
     slot.name = product.port->product;
     slot.origin = is_input ? &nowhere_ : &steps_[product.maker].origin();
     slot.kept = product.kept;
@@ -74,9 +77,14 @@ void Lane::begin_frame() noexcept {
   for (Slot* slot : counted_) slot->begin_frame();
   Slot& input = slots_.front();
   input.value = future_->input;
-  input.state = Slot::State::present;
-  input.constructed = true;
+  input.constructed = input.value != nullptr;
+  input.state = input.constructed ? Slot::State::present : Slot::State::absent;
+  if (input.carried) carry_input(input, *this);
   if (input.counted() && input.users.empty()) give_up(input);
+  for (std::size_t i = 1; const std::shared_ptr<const void>& parameter : future_->parameters) {
+    slots_[i].value = const_cast<void*>(parameter.get());
+    slots_[i++].state = Slot::State::present;
+  }
   for (Step* root : roots_) ready_.push(*root);
 }
 
@@ -172,6 +180,7 @@ void Lane::give_up(Slot& slot) noexcept {
       for (const Point use : uses_) mark(use);
     }
   }
+  if (!slot.kept) slot.carried_value = {};
   slot.release();
 }
 
@@ -201,10 +210,13 @@ void Lane::inputs_resolved() noexcept {
     const Retiring retiring;
     if (!failed_ && !error) error = caught([this] { engine_.frame_format().fill(*future_, slots_); });
     for (Slot* slot : counted_) {
-      if (slot->kept) slot->release();
+      if (!slot->kept) continue;
+      slot->carried_value = {};
+      slot->release();
     }
+    future_->drop_parameters();
   }
-  if (!failed_) memory_user_.tally->needs().known = true;
+  if (!failed_ && flush_round() == 0) memory_user_.tally->needs().known = true;
   engine_.end_frame(*this, std::move(future_), std::move(error));
 }
 

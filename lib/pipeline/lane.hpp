@@ -29,6 +29,9 @@ class Lane final : public PendingInputs {
   [[nodiscard]] std::uint64_t frame() const noexcept { return frame_; }
   /// Unlike frames, turns have no gaps.
   [[nodiscard]] std::uint64_t turn() const noexcept { return turn_; }
+  [[nodiscard]] std::uint64_t series() const noexcept { return future_->series; }
+  /// It is 0 unless the frame belongs to a flush.
+  [[nodiscard]] std::size_t flush_round() const noexcept { return future_->flush_round; }
 
   /// Posts the lane, which is free and has been admitted as a user of memory.
   void start(Ref<FrameFuture> future, std::uint64_t turn) noexcept;

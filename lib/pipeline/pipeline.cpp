@@ -37,6 +37,15 @@ void PipelineBase::drain() { engine_->drain(); }
 
 void PipelineBase::cancel() { engine_->cancel(); }
 
+std::vector<Future<Frame>> PipelineBase::flush() {
+  std::vector<Future<Frame>> frames;
+  frames.reserve(engine_->wiring().flush_frames);
+  for (std::size_t round = 1; round <= engine_->wiring().flush_frames; ++round) {
+    frames.emplace_back(FutureBase{engine_->submit(nullptr, true, round)});
+  }
+  return frames;
+}
+
 std::string PipelineBase::graphviz() const { return engine_->graph().graphviz(); }
 
 Future<Frame> PipelineBase::push(void* input, bool wait) {

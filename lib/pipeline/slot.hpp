@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "pipeline/delay_line.hpp"
 #include "runtime/product.hpp"
 
 namespace sluice::detail {
@@ -17,7 +18,7 @@ struct Slot {
   enum class State : std::uint8_t { absent, staged, present, failed };
 
   /// A value with no destructor needs none of the counting below.
-  [[nodiscard]] bool counted() const noexcept { return type->destroy != nullptr; }
+  [[nodiscard]] bool counted() const noexcept { return type->destroy != nullptr || carried; }
 
   void begin_frame() noexcept {
     users_to_run = users.size();
@@ -27,7 +28,11 @@ struct Slot {
   /// Gives the storage, in which the caller constructs the value without fail.
   void* stage() noexcept {
     state = State::staged;
-    constructed = true;
+    if (carried) {
+      carried_value->value.mark_constructed();
+    } else {
+      constructed = true;
+    }
     return value;
   }
 
@@ -44,9 +49,14 @@ struct Slot {
   const Origin* origin = nullptr;    ///< The maker's.
   std::vector<const Origin*> users;  ///< The maker and the readers, once for each port.
   bool kept = false;                 ///< Whether it is an output of the graph.
+  bool parameter = false;
+  /// Whether frames share the value. `carried_value` then owns it, and it never counts as `constructed` here.
+  bool carried = false;
+  std::vector<DelayLine*> delay_lines;  ///< To the ports that read it in later frames.
 
   State state = State::absent;
   bool constructed = false;
+  Ref<CarriedValue> carried_value;
   std::size_t users_to_run = 0;
   std::atomic<std::size_t> holds{0};
 };

@@ -13,7 +13,13 @@ Slot& Step::slot_of(PortId port) const {
 
 void* Step::read(PortId port, Access access) {
   const Slot& slot = slot_of(port);
-  if (slot.state != Slot::State::present) return nullptr;
+  const PortKind kind = node_.ports[port.index].kind;
+  if (slot.state != Slot::State::present) {
+    if (kind == PortKind::optional_in || kind == PortKind::previous) return nullptr;
+    raise(ErrorKind::invalid_use, "'{}' cannot read '{}' in its last call, which has no inputs", node_.name,
+          slot.name);
+  }
+  if (streaming_) access = streaming_->prepare_read(kind, slot, access);
   scope_.read(*slot.origin, access, slot.name);
   if (access == Access::in_place) {
     for (const Origin* user : slot.users) {
@@ -23,36 +29,64 @@ void* Step::read(PortId port, Access access) {
   return slot.value;
 }
 
-Slot& Step::unset_output(PortId port) const {
+Slot& Step::unset_output(PortId port) {
   Slot& slot = slot_of(port);
   if (slot.state == Slot::State::staged) {
     raise(ErrorKind::invalid_use, "'{}' put the product '{}' twice", node_.name, slot.name);
   }
+  if (slot.carried) {
+    make_carried_value(slot, lane_);
+    scope_.hold(slot.carried_value->value_hold(), false);
+  }
   return slot;
+}
+
+std::uint64_t Step::missed_frames() const {
+  if (turnstile_ == nullptr) {
+    raise(ErrorKind::invalid_use, "'{}' cannot count missed frames, since it is no serial producer",
+          node_.name);
+  }
+  return lane_.frame() - turnstile_->expected_frame;
+}
+
+bool Step::may_begin(CudaSection& section) noexcept {
+  if (streaming_ && !(streaming_->receive_previous() && streaming_->await_arrivals(section))) return false;
+  if (turnstile_ == nullptr || turnstile_->enter(*this, lane_.turn())) return true;
+  phase_ = Phase::awaiting_turn;
+  return false;
+}
+
+bool Step::is_last_call() const noexcept {
+  return turnstile_ != nullptr && lane_.flush_round() == flush_round_;
 }
 
 bool Step::advance(Queue& ready, CudaSection& section) noexcept {
   const Phase phase = std::exchange(phase_, Phase::idle);
-  if (turnstile_ != nullptr && phase == Phase::idle && !turnstile_->enter(*this, lane_.turn())) {
-    phase_ = Phase::awaiting_turn;
-    return false;
-  }
+  if (phase == Phase::idle && !may_begin(section)) return false;
   if (const Slot::State inputs = lane_.interrupted() ? Slot::State::failed : state_of_inputs();
       inputs != Slot::State::present) {
     set_outputs(inputs);
     scope_.skip();
+    // Nobody misses a frame of a flush that has nothing for it.
+    if (turnstile_ != nullptr && lane_.flush_round() > 0 && inputs == Slot::State::absent)
+      ++turnstile_->expected_frame;
   } else {
     has_failed_ = false;
     if (node_.kind == ProducerKind::synchronizing && phase != Phase::acquiring) acquire(section);
     if (phase_ == Phase::acquiring) return false;
     if (!has_failed_) produce(section);
+    if (turnstile_ != nullptr && !has_failed_) turnstile_->expected_frame = lane_.frame() + 1;
   }
   leave(ready, section);
   return true;
 }
 
 Slot::State Step::state_of_inputs() const noexcept {
-  Slot::State all = Slot::State::present;
+  if (is_last_call()) return Slot::State::present;
+  // In a flush, a producer runs only on what a last call has published.
+  const auto is_present = [](const Binding& input) { return input.slot->state == Slot::State::present; };
+  const bool idle = lane_.flush_round() > 0 && std::ranges::none_of(inputs_, is_present);
+  Slot::State all = idle ? Slot::State::absent : Slot::State::present;
   for (const auto& [slot, required] : inputs_) {
     if (slot->state == Slot::State::failed) return Slot::State::failed;
     if (required && slot->state == Slot::State::absent) all = Slot::State::absent;
@@ -79,6 +113,7 @@ void Step::acquire(CudaSection& section) noexcept {
   open_scope(section, Part::acquire);
   try {
     scope_.start();
+    if (streaming_) streaming_->hold_inputs();
     AcquireContext context{scope_, *this};
     producer_.run_acquire(context, acquired_.value);
     acquired_.constructed = acquired_.counted();
@@ -106,8 +141,13 @@ void Step::produce(CudaSection& section) noexcept {
     } else {
       scope_.start();
     }
+    if (streaming_) streaming_->hold_inputs();
     ProduceContext context{scope_, *this};
-    producer_.run_produce(context, acquired_.value);
+    if (is_last_call()) {
+      make_last_call(context);
+    } else {
+      producer_.run_produce(context, acquired_.value);
+    }
     publish_outputs();  // Only successors look, and they run after the commit or the failure.
     scope_.commit(ending_);
   } catch (...) {
@@ -116,10 +156,19 @@ void Step::produce(CudaSection& section) noexcept {
   note_scope_ended();
 }
 
+// A last call may queue nothing, and only publish the state that earlier calls are still writing.
+void Step::make_last_call(ProduceContext& context) {
+  producer_.run_flush(context);
+  const Point previous = turnstile_->previous;
+  if (previous.stream == nullptr) return;
+  if (!scope_.is_away_from(previous.stream->device())) scope_.follow(previous.stream->device(), "its state");
+  scope_.wait_for(previous);
+}
+
 void Step::publish_outputs() {
   for (const auto& [slot, required] : outputs_) {
     const bool was_put = slot->state == Slot::State::staged;
-    if (!was_put && required) {
+    if (!was_put && required && !is_last_call()) {
       raise(ErrorKind::invalid_use,
             "'{}' returned without putting '{}': a filter declares it with may_produce", node_.name,
             slot->name);
@@ -141,6 +190,7 @@ void Step::fail(std::exception_ptr error) noexcept {
 
 void Step::leave(Queue& ready, CudaSection& section) noexcept {
   const bool queued_work = origin().point.stream != nullptr;
+  if (streaming_) streaming_->leave();
   if (!queued_work) {
     holds.release_all();
     for (Slot* slot : counted_) slot->release();
@@ -178,6 +228,8 @@ void Step::finish() noexcept {
 std::uint64_t AcquireContext::frame() const noexcept { return step_.lane().frame(); }
 
 std::size_t AcquireContext::lane() const noexcept { return step_.lane().index(); }
+
+std::uint64_t AcquireContext::missed_frames() const { return step_.missed_frames(); }
 
 void* AcquireContext::read_port(detail::PortId port, detail::Access access) {
   return step_.read(port, access);

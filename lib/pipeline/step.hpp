@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "pipeline/slot.hpp"
+#include "pipeline/streaming_ports.hpp"
 #include "pipeline/turnstile.hpp"
 #include "pipeline/wiring.hpp"
 #include "runtime/scope.hpp"
@@ -19,7 +20,8 @@ struct Stage {
   Node* node = nullptr;
   Account* account = nullptr;
   std::unique_ptr<Turnstile> turnstile;
-  std::vector<StreamLease> fixed_streams;  ///< By device id.
+  std::vector<StreamLease> fixed_streams;               ///< By device id.
+  std::vector<std::unique_ptr<DelayLine>> delay_lines;  ///< By port; null unless it reads an earlier frame.
 };
 
 /// One producer on one lane. It is the work of that producer's scope, frame after frame, so running it
@@ -52,12 +54,13 @@ class Step final : public QueuedWork {
   [[nodiscard]] const Origin& origin() const noexcept { return scope_.origin(); }
 
   /// Runs or skips the producer, and adds the steps that this makes ready to `ready`. Returns false if it
-  /// must first wait, for its turn or for the device. It then wakes the lane when it can go on.
+  /// must first wait, for another frame or for the device. It then wakes the lane when it can go on.
   bool advance(Queue& ready, CudaSection& section) noexcept;
 
   void* read(PortId port, Access access);
   /// Throws if the port is another producer's, or already set.
-  Slot& unset_output(PortId port) const;
+  Slot& unset_output(PortId port);
+  [[nodiscard]] std::uint64_t missed_frames() const;
 
   void finish() noexcept override;
 
@@ -71,9 +74,13 @@ class Step final : public QueuedWork {
 
   Slot& slot_of(PortId port) const;
   void use_slot(Slot& slot);
+  StreamingPorts& streaming();
+  bool may_begin(CudaSection& section) noexcept;
+  [[nodiscard]] bool is_last_call() const noexcept;
   [[nodiscard]] Slot::State state_of_inputs() const noexcept;
   void acquire(CudaSection& section) noexcept;
   void produce(CudaSection& section) noexcept;
+  void make_last_call(ProduceContext& context);
   void publish_outputs();
   void set_outputs(Slot::State state) noexcept;
   void open_scope(CudaSection& section, Part part) noexcept;
@@ -85,6 +92,7 @@ class Step final : public QueuedWork {
   const Node& node_;
   std::unique_ptr<Producer> own_producer_;
   Producer& producer_;
+  const Stage& stage_;
   Turnstile* turnstile_;
   Slot& acquired_;
   Scope scope_;
@@ -95,6 +103,8 @@ class Step final : public QueuedWork {
   std::vector<Slot*> counted_;
   std::vector<Step*> successors_;
   std::size_t predecessors_ = 0;
+  std::unique_ptr<StreamingPorts> streaming_;
+  std::size_t flush_round_ = 0;  // In which a serial producer has its last call.
   Ending ending_{};
   bool ends_a_destructor_wait_ =
       false;  // Whether one of its values has a destructor that should run promptly.

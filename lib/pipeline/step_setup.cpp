@@ -36,6 +36,7 @@ Step::Step(Lane& lane, const Stage& stage, Slot& acquired)
       node_{*stage.node},
       own_producer_{node_.kind == ProducerKind::lane && lane.index() > 0 ? make_another(node_) : nullptr},
       producer_{own_producer_ ? *own_producer_ : *node_.producer},
+      stage_{stage},
       turnstile_{stage.turnstile.get()},
       acquired_{acquired},
       scope_{
@@ -48,10 +49,16 @@ void Step::use_slot(Slot& slot) {
   ends_a_destructor_wait_ = ends_a_destructor_wait_ || (!slot.kept && !slot.type->passive);
 }
 
+StreamingPorts& Step::streaming() {
+  if (!streaming_) streaming_ = std::make_unique<StreamingPorts>(*this, scope_);
+  return *streaming_;
+}
+
 void Step::connect(const Wiring& wiring, std::size_t index, std::deque<Step>& steps, std::span<Slot> slots) {
   const Wiring::Links& links = wiring.nodes[index];
   predecessors_to_run_ = predecessors_ = links.predecessors;
   for (const std::size_t successor : links.successors) successors_.push_back(&steps[successor]);
+  flush_round_ = links.serial_depth;
   use_slot(acquired_);
   for (std::size_t i = 0; i < links.products.size(); ++i) {
     const PortSpec& port = node_.ports[i];
@@ -59,12 +66,17 @@ void Step::connect(const Wiring& wiring, std::size_t index, std::deque<Step>& st
       ports_.push_back(&slots.back());
       continue;
     }
-    Slot* const slot = ports_.emplace_back(&slots[links.products[i]]);
+    const Wiring::Product& product = wiring.products[links.products[i]];
+    Slot* slot = &slots[links.products[i]];
+    if (port.kind == PortKind::previous) slot = &streaming().add_previous(*slot, *stage_.delay_lines[i]);
+    ports_.push_back(slot);
     use_slot(*slot);
+    if (slot->carried || port.kind == PortKind::on_host) streaming().add(port, *slot);
     if (port.is_output()) {
       outputs_.push_back({slot, port.kind == PortKind::out});
-      ending_.reserve = ending_.reserve || !wiring.products[links.products[i]].readers.empty();
-    } else {
+      ending_.reserve = ending_.reserve || !product.readers.empty();
+      ending_.record = ending_.record || slot->carried || product.read_on_host;
+    } else if (port.kind != PortKind::previous && !slot->parameter) {
       inputs_.push_back({slot, port.kind != PortKind::optional_in});
     }
   }
@@ -72,7 +84,7 @@ void Step::connect(const Wiring& wiring, std::size_t index, std::deque<Step>& st
   // A single successor either takes the stream over, or can still have an event recorded at this very place.
   const bool has_one_successor =
       !successors_.empty() && std::ranges::count(successors_, successors_.front()) == std::ssize(successors_);
-  ending_.record = !has_one_successor || turnstile_ != nullptr || ends_a_destructor_wait_;
+  ending_.record = ending_.record || !has_one_successor || turnstile_ != nullptr || ends_a_destructor_wait_;
 }
 
 }  // namespace sluice::detail

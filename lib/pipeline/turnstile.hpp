@@ -30,7 +30,9 @@ class Turnstile {
     return std::exchange(waiting_[++next_ % waiting_.size()], nullptr);
   }
 
-  Point previous;  ///< The producer's last work on a device. Whoever has the turn may touch it.
+  // Whoever has the turn may touch these.
+  Point previous;                    ///< The producer's last work on a device.
+  std::uint64_t expected_frame = 0;  ///< The frame of its next call, if it misses none.
 
  private:
   std::mutex mutex_;

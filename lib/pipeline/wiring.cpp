@@ -17,6 +17,7 @@ class Wirer {
 
   Wiring run() && {
     if (graph_.input) add_product(*graph_.input, none);
+    for (const ParameterSpec& parameter : graph_.parameters) add_product(parameter.port, none, true);
     for (std::size_t node = 0; node < graph_.nodes.size(); ++node) {
       for (const PortSpec& port : graph_.nodes[node]->ports) {
         wiring_.nodes[node].products.push_back(port.is_output() ? add_product(port, node) : none);
@@ -25,11 +26,12 @@ class Wirer {
     for (std::size_t node = 0; node < graph_.nodes.size(); ++node) connect_inputs(node);
     for (const OutputSpec& output : graph_.outputs) keep(output.port);
     for (const Wiring::Product& product : wiring_.products) {
+      refuse_conflicts(product);
       for (const std::size_t reader : product.readers) {
         if (product.taker != none && reader != product.taker) add_edge(reader, product.taker);
       }
     }
-    refuse_cycles();
+    count_serial_producers(running_order());
     return std::move(wiring_);
   }
 
@@ -38,13 +40,18 @@ class Wirer {
     return node == none ? "the graph's input" : fmt::format("'{}'", graph_.nodes[node]->name);
   }
 
-  std::size_t add_product(const PortSpec& port, std::size_t maker) {
+  [[nodiscard]] std::string maker_of(const Wiring::Product& product) const {
+    return product.parameter ? "a parameter" : name_of(product.maker);
+  }
+
+  std::size_t add_product(const PortSpec& port, std::size_t maker, bool parameter = false) {
+    const Wiring::Product product{.port = &port, .maker = maker, .parameter = parameter};
     const auto [entry, added] = by_name_.try_emplace(port.product, wiring_.products.size());
     if (!added) {
       raise(ErrorKind::invalid_graph, "the product '{}' is made twice, by {} and by {}", port.product,
-            name_of(wiring_.products[entry->second].maker), name_of(maker));
+            maker_of(wiring_.products[entry->second]), maker_of(product));
     }
-    wiring_.products.push_back({.port = &port, .maker = maker});
+    wiring_.products.push_back(product);
     return entry->second;
   }
 
@@ -58,7 +65,7 @@ class Wirer {
     const Wiring::Product& product = wiring_.products[entry->second];
     if (*product.port->type->info != *port.type->info) {
       raise(ErrorKind::invalid_graph, "{} wants the product '{}' as {}, but {} makes it as {}", who(),
-            port.product, type_name(*port.type), name_of(product.maker), type_name(*product.port->type));
+            port.product, type_name(*port.type), maker_of(product), type_name(*product.port->type));
     }
     return entry->second;
   }
@@ -70,7 +77,12 @@ class Wirer {
       if (index == none) continue;
       wiring_.nodes[node].products[i] = index;
       Wiring::Product& product = wiring_.products[index];
+      if (ports[i].kind == PortKind::previous) {
+        product.later_reader = node;
+        continue;
+      }
       product.readers.push_back(node);
+      product.read_on_host = product.read_on_host || ports[i].kind == PortKind::on_host;
       if (product.maker != none) add_edge(product.maker, node);
       if (ports[i].kind != PortKind::in_place) continue;
       if (product.taker != none) {
@@ -91,12 +103,39 @@ class Wirer {
     product.kept = true;
   }
 
+  void refuse_conflicts(const Wiring::Product& product) const {
+    const std::string& name = product.port->product;
+    if (product.taker != none && product.later_reader != none) {
+      raise(ErrorKind::invalid_graph, "{} cannot take the product '{}', because {} reads it in a later frame",
+            name_of(product.taker), name, name_of(product.later_reader));
+    }
+    if (!product.parameter) return;
+    if (product.kept)
+      raise(ErrorKind::invalid_graph, "the parameter '{}' cannot be an output of the graph", name);
+    if (const std::size_t user = std::min(product.taker, product.later_reader); user != none) {
+      raise(ErrorKind::invalid_graph, "{} can only read the parameter '{}', and only in its own frame",
+            name_of(user), name);
+    }
+  }
+
+  void count_serial_producers(const std::vector<std::size_t>& order) {
+    for (const std::size_t node : order) {
+      Wiring::Links& links = wiring_.nodes[node];
+      if (graph_.nodes[node]->kind == ProducerKind::serial) ++links.serial_depth;
+      wiring_.flush_frames = std::max(wiring_.flush_frames, links.serial_depth);
+      for (const std::size_t next : links.successors) {
+        wiring_.nodes[next].serial_depth = std::max(wiring_.nodes[next].serial_depth, links.serial_depth);
+      }
+    }
+  }
+
   void add_edge(std::size_t from, std::size_t to) {
     wiring_.nodes[from].successors.push_back(to);
     ++wiring_.nodes[to].predecessors;
   }
 
-  void refuse_cycles() const {
+  // Each node comes after its predecessors. Throws if there is a cycle.
+  [[nodiscard]] std::vector<std::size_t> running_order() const {
     std::vector<std::size_t> waiting;
     std::vector<std::size_t> ready;
     for (const Wiring::Links& links : wiring_.nodes) {
@@ -108,7 +147,7 @@ class Wirer {
         if (--waiting[next] == 0) ready.push_back(next);
       }
     }
-    if (ready.size() == waiting.size()) return;
+    if (ready.size() == waiting.size()) return ready;
 
     // Each node that is left waits for another that is left, so walking back must come round.
     std::vector<std::size_t> awaited(waiting.size(), none);

@@ -88,6 +88,10 @@ class Scope final : private Keeper {
 
   [[nodiscard]] bool settled() const noexcept { return device_ != Origin::no_device; }
   int device();
+  /// Whether it has settled on a device other than `device`.
+  [[nodiscard]] bool is_away_from(int device) const noexcept {
+    return device != Origin::no_device && device_ != Origin::no_device && device_ != device;
+  }
   Stream& stream();
   /// Settles on the device that `what` is on, or refuses it.
   void follow(int device, std::string_view what);

@@ -117,6 +117,7 @@ void Scope::read(const Origin& origin, Access access, std::string_view from) {
 }
 
 void Scope::order_after(const Origin& origin, Access access, std::string_view from) {
+  if (access == Access::unordered) return;
   if (access != Access::remote && origin.device != Origin::no_device) follow(origin.device, from);
   Stream* const made_on = origin.point.stream;
   if (made_on == nullptr) return;

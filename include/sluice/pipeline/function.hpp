@@ -3,6 +3,7 @@
 #include <array>
 #include <concepts>
 #include <cstddef>
+#include <memory>
 #include <optional>
 #include <string_view>
 #include <tuple>
@@ -14,7 +15,39 @@
 /// \file
 /// Makes a producer of a function, whose signature gives the kinds and types of its ports.
 
-namespace sluice::detail {
+namespace sluice {
+
+/// As a function's parameter, this stands for Ports::consumes_on_host. It is good for that call.
+template <class T>
+class OnHost {
+ public:
+  explicit OnHost(const T& value) noexcept : value_{std::addressof(value)} {}
+
+  const T& operator*() const noexcept { return *value_; }
+  const T* operator->() const noexcept { return value_; }
+
+ private:
+  const T* value_;
+};
+
+/// As a function's parameter, this stands for Ports::consumes_previous. It is good for that call, and may be
+/// null.
+template <class T, std::size_t Back = 1>
+class Previous {
+  static_assert(Back > 0, "Previous counts from 1: write const T& for this frame's product");
+
+ public:
+  explicit Previous(const T* value) noexcept : value_{value} {}
+
+  explicit operator bool() const noexcept { return value_ != nullptr; }
+  const T& operator*() const noexcept { return *value_; }
+  const T* operator->() const noexcept { return value_; }
+
+ private:
+  const T* value_;
+};
+
+namespace detail {
 
 /// The names of a function's inputs, or of its outputs. They are borrowed.
 template <std::size_t Count>
@@ -51,6 +84,26 @@ struct Argument<T&&> {
   static InPlace<T> declare(Ports& ports, std::string_view name) { return ports.takes<T>(name); }
   static T&& read(ProduceContext& ctx, InPlace<T> port) { return std::move(ctx.take(port)); }
 };
+
+template <class T>
+struct Argument<OnHost<T>> {
+  static In<T> declare(Ports& ports, std::string_view name) { return ports.consumes_on_host<T>(name); }
+  static OnHost<T> read(ProduceContext& ctx, In<T> port) { return OnHost<T>{ctx.get(port)}; }
+};
+template <class T>
+struct Argument<const OnHost<T>&> : Argument<OnHost<T>> {};
+
+template <class T, std::size_t Back>
+struct Argument<Previous<T, Back>> {
+  static OptionalIn<T> declare(Ports& ports, std::string_view name) {
+    return ports.consumes_previous<T>(name, Back);
+  }
+  static Previous<T, Back> read(ProduceContext& ctx, OptionalIn<T> port) {
+    return Previous<T, Back>{ctx.get(port)};
+  }
+};
+template <class T, std::size_t Back>
+struct Argument<const Previous<T, Back>&> : Argument<Previous<T, Back>> {};
 
 /// The ports behind what a function returns. `names` has one for each.
 template <class T>
@@ -115,6 +168,15 @@ class FunctionPorts {
   template <class F>
   void call(F& function, ProduceContext& ctx) const {
     call(function, ctx, std::index_sequence_for<Declared...>{});
+  }
+
+  template <class F>
+  void flush(F& function, ProduceContext& ctx) const {
+    if constexpr (std::is_void_v<Result>) {
+      function.on_flush(ctx);
+    } else if (std::optional<Result> last = function.on_flush(ctx)) {
+      outputs_.put(ctx, *std::move(last));
+    }
   }
 
  private:
@@ -206,4 +268,26 @@ class GlobalFunction final : public GlobalProducer {
   F function_;
 };
 
-}  // namespace sluice::detail
+template <class F>
+class SerialFunction final : public SerialProducer {
+ public:
+  SerialFunction(Ports& ports, const InputsOf<F>& inputs, const OutputsOf<F>& outputs, F&& function,
+                 const ProducerOptions& options)
+      : ports_{ports, inputs, outputs}, function_{std::move(function)} {
+    ports.set_options(options);
+  }
+
+ private:
+  void produce(ProduceContext& ctx) override { ports_.call(function_, ctx); }
+  void on_flush([[maybe_unused]] ProduceContext& ctx) override {
+    // The second condition turns an on_flush with the wrong parameters into an error.
+    if constexpr (requires { function_.on_flush(ctx); } || requires { &F::on_flush; })
+      ports_.flush(function_, ctx);
+  }
+
+  typename Signature<F>::Ports ports_;
+  F function_;
+};
+
+}  // namespace detail
+}  // namespace sluice

@@ -11,6 +11,7 @@
 
 #include <sluice/pipeline/frame.hpp>
 #include <sluice/pipeline/function.hpp>
+#include <sluice/pipeline/parameter.hpp>
 #include <sluice/pipeline/producer.hpp>
 
 namespace sluice {
@@ -52,6 +53,16 @@ class SLUICE_API Graph {
     set_input(product, detail::movable_product_type<T>);
   }
 
+  /// Adds a product that the application sets while frames run. Each frame has the value that was set when it
+  /// was submitted, and copies nothing. It can only be read, and only in its own frame.
+  template <class T>
+  [[nodiscard]] Parameter<T> parameter(std::string_view product, T initial) {
+    Parameter<T> added;
+    added.set(std::move(initial));
+    add_parameter(product, detail::movable_product_type<T>, added.value_);
+    return added;
+  }
+
   /// Keeps a product in each finished Frame. All others are released as soon as their readers have ended.
   template <class T>
   [[nodiscard]] Output<T> output(std::string_view product) {
@@ -85,6 +96,8 @@ class SLUICE_API Graph {
   /// | `const T&`, or a copyable `T` | Ports::consumes |
   /// | `const T*` | Ports::may_consume |
   /// | `T&&` | Ports::takes |
+  /// | `OnHost<T>` | Ports::consumes_on_host |
+  /// | `Previous<T>`, or `Previous<T, back>` | Ports::consumes_previous |
   ///
   /// It returns nothing, one product, or a std::tuple of several. A std::optional around one of them, or
   /// around the tuple, makes it a filter.
@@ -93,15 +106,27 @@ class SLUICE_API Graph {
   void add(std::string_view name, const detail::InputsOf<F>& inputs, const detail::OutputsOf<F>& outputs,
            F function, const ProducerOptions& options = {}) {
     constexpr bool shareable = detail::Signature<F>::shareable;
-    static_assert(shareable, "many frames call this function at once, so it cannot be mutable");
+    static_assert(shareable,
+                  "many frames call this function at once, so it cannot be mutable: use add_serial");
     if constexpr (detail::require_signature<F>() && shareable) {
       add<detail::GlobalFunction<F>>(name, inputs, outputs, std::move(function), options);
     }
   }
 
+  /// The same as a SerialProducer, so the function may be mutable. If it is an object with a public
+  /// `on_flush(Context&)`, that is its last call, and returns the same type or a std::optional of it.
+  template <class F>
+  void add_serial(std::string_view name, const detail::InputsOf<F>& inputs,
+                  const detail::OutputsOf<F>& outputs, F function, const ProducerOptions& options = {}) {
+    if constexpr (detail::require_signature<F>()) {
+      add<detail::SerialFunction<F>>(name, inputs, outputs, std::move(function), options);
+    }
+  }
+
   /// Moves the producers of `part` into this graph. Their names get `prefix`, as do those of all the products
-  /// that `renames` leaves out. Its input becomes a product for this graph to make, and its Outputs become
-  /// this graph's. Throws, and changes nothing here, if a name is taken or `part` has no such product.
+  /// that `renames` leaves out. Its input becomes a product for this graph to make, and its Outputs and
+  /// Parameters become this graph's. Throws, and changes nothing here, if a name is taken or `part` has no
+  /// such product.
   void include(std::string_view prefix, Graph part, const std::vector<Rename>& renames = {});
 
   /// Throws an Error that names the producers if a product is missing, made twice or of the wrong type, or
@@ -116,6 +141,8 @@ class SLUICE_API Graph {
 
  private:
   void set_input(std::string_view product, const detail::ProductType& type);
+  void add_parameter(std::string_view product, const detail::ProductType& type,
+                     std::shared_ptr<detail::ParameterValue> value);
   std::uint32_t add_output(std::string_view product, const detail::ProductType& type);
   detail::Producer& add_node(std::string_view name, detail::ProducerKind kind,
                              const detail::ProductType& acquired, detail::ProducerFactory make);

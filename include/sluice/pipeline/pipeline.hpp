@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include <sluice/pipeline/graph.hpp>
 #include <sluice/runtime/runtime.hpp>
@@ -54,6 +55,12 @@ class SLUICE_API PipelineBase {
   /// Fails, as cancelled, every frame that still has a producer to run; those producers are skipped. Never
   /// waits. Frames submitted afterwards run as usual. Throws in a forked child and during exit.
   void cancel();
+
+  /// Ends a series of frames: each serial producer gets its last call, and what it puts flows on as usual.
+  /// That takes frames with no input, one for each serial producer in the longest chain of them, and at least
+  /// one. It gives their futures in order, and blocks and throws as `submit` does. Frames that are submitted
+  /// afterwards have no previous products.
+  std::vector<Future<Frame>> flush();
 
   /// What Graph::graphviz gave for its graph.
   [[nodiscard]] std::string graphviz() const;

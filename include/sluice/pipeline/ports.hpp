@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -13,7 +14,7 @@ namespace detail {
 
 struct Node;
 
-enum class PortKind : std::uint8_t { in, optional_in, in_place, out, optional_out };
+enum class PortKind : std::uint8_t { in, optional_in, in_place, out, optional_out, previous, on_host };
 
 struct PortId {
   std::uint32_t node;  ///< Unique in the process, so that another producer's port is caught.
@@ -71,6 +72,21 @@ class SLUICE_API Ports {
     return OptionalIn<T>{declare(detail::PortKind::optional_in, product, detail::movable_product_type<T>)};
   }
 
+  /// As `consumes`, but the producer is called only once the work that makes the product has ended, so it may
+  /// read a download. No thread waits for that. Reading it takes no stream.
+  template <class T>
+  [[nodiscard]] In<T> consumes_on_host(std::string_view product) {
+    return In<T>{declare(detail::PortKind::on_host, product, detail::movable_product_type<T>)};
+  }
+
+  /// The product of the frame that was submitted `back` frames earlier, which may be this producer's own. It
+  /// is null if that frame did not make it, or if a flush or a frame that never started lies in between. It
+  /// has no say in the stream, and nothing may take it. Throws unless `back` is 1 to 4096.
+  template <class T>
+  [[nodiscard]] OptionalIn<T> consumes_previous(std::string_view product, std::size_t back = 1) {
+    return OptionalIn<T>{declare(detail::PortKind::previous, product, detail::movable_product_type<T>, back)};
+  }
+
   /// For changing a product in place or moving from it. The producer runs after all its other readers, on
   /// the host and on the device. Only one may take a product, which then cannot be a graph's output.
   template <class T>
@@ -94,7 +110,8 @@ class SLUICE_API Ports {
   void set_options(const ProducerOptions& options) noexcept;
 
  private:
-  detail::PortId declare(detail::PortKind kind, std::string_view product, const detail::ProductType& type);
+  detail::PortId declare(detail::PortKind kind, std::string_view product, const detail::ProductType& type,
+                         std::size_t back = 0);
 
   detail::Node& node_;
 };

@@ -27,6 +27,9 @@ class SLUICE_API AcquireContext : public Context {
   /// Frames count from 0 in the order they were submitted.
   [[nodiscard]] std::uint64_t frame() const noexcept;
   [[nodiscard]] std::size_t lane() const noexcept;
+  /// How many frames a serial producer has missed since it last returned: those in which it was skipped or
+  /// threw, and those that were cancelled. Throws in any other kind of producer.
+  [[nodiscard]] std::uint64_t missed_frames() const;
 
   template <class T>
   const T& get(In<T> port) {

@@ -29,6 +29,7 @@ class SLUICE_API Producer {
   /// `acquired` is where a synchronizing producer's first half leaves its result for the second.
   virtual void run_acquire(AcquireContext& /*ctx*/, void* /*acquired*/) {}
   virtual void run_produce(ProduceContext& ctx, void* acquired) = 0;
+  virtual void run_flush(ProduceContext& /*ctx*/) {}
 };
 
 }  // namespace detail
@@ -67,6 +68,11 @@ class SLUICE_API SerialProducer : public detail::Producer {
   static constexpr detail::ProducerKind producer_kind = detail::ProducerKind::serial;
 
   virtual void produce(ProduceContext& ctx) = 0;
+  /// The last call, which Pipeline::flush asks for. It may put any of the outputs, or none. Its frame has
+  /// parameters but no other inputs, so getting a required one throws.
+  virtual void on_flush(ProduceContext& /*ctx*/) {}
+
+  void run_flush(ProduceContext& ctx) final { on_flush(ctx); }
   void run_produce(ProduceContext& ctx, void* /*acquired*/) final { produce(ctx); }
 };
 

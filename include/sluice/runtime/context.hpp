@@ -28,9 +28,10 @@ class Scope;
 
 /// How a scope reads a product.
 enum class Access : std::uint8_t {
-  read,      ///< Follows it to its device and stream.
-  remote,    ///< Only orders itself after it.
-  in_place,  ///< As `read`, and also after its readers.
+  read,       ///< Follows it to its device and stream.
+  remote,     ///< Only orders itself after it.
+  in_place,   ///< As `read`, and also after its readers.
+  unordered,  ///< Only keeps it, because the order is settled by other means.
 };
 
 }  // namespace detail
