@@ -1,11 +1,12 @@
 #!/usr/bin/env python3
 """consumers.py MODULE numpy|torch|cupy: exchanges arrays with that library through DLPack.
 
-MODULE is the built python_module.cpp. The exit status is 77 if the library is missing, or older than DLPack 1.
+MODULE is the built python_module.cpp. The exit status is 77 if the library is missing, too old, or needs a GPU.
 """
 
 import array
 import importlib
+import os
 import pathlib
 import sys
 import threading
@@ -92,6 +93,9 @@ def check_on_device(library, on_own_stream):
 
 
 def main(name):
+    if name != "numpy" and "sluice-sim" in os.environ.get("LD_PRELOAD", ""):
+        print(f"skipped: {name} needs a GPU")
+        return 77
     try:
         library = importlib.import_module(name)
     except ImportError as error:

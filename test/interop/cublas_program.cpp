@@ -5,6 +5,7 @@
 
 #include <sluice/cublas.hpp>
 #include <sluice/sluice.hpp>
+#include <sluice_sim/control.hpp>
 
 namespace {
 
@@ -34,6 +35,10 @@ sluice::Buffer<float> magnitude(sluice::Context& ctx, sluice::CublasPool& blas,
 }  // namespace
 
 int main() try {
+  if (sluice_sim::active()) {
+    std::cout << "cuBLAS needs a GPU\n";
+    return 77;
+  }
   sluice::Runtime runtime;
   sluice::CublasPool blas{runtime};
   std::vector<sluice::Future<std::pair<sluice::HostBuffer<float>, sluice::HostBuffer<float>>>> results(16);

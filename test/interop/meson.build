@@ -13,10 +13,11 @@ endif
 cublas_dep = toolkit.get_variable('cublas')
 if cublas_dep.found()
   catch2_tests += {'program': 'interop', 'sources': files('cublas_calls_test.cpp')}
-  cublas_program = executable('test-cublas', 'cublas_program.cpp', cpp_args: test_args, dependencies: [sluice_dep, cublas_dep])
-  if test_on == 'gpu'
-    device_tests += {'name': 'cublas', 'program': cublas_program, 'once': true}
-  endif
+  device_tests += {
+    'name': 'cublas',
+    'program': executable('test-cublas', 'cublas_program.cpp', dependencies: [test_dep, sluice_dep, cublas_dep]),
+    'once': true,
+  }
 endif
 
 # ./dev puts DLPack's header and NumPy in .deps, since Debian's are older than DLPack 1.
@@ -36,13 +37,13 @@ if python_dep.found() and get_option('b_sanitize') == 'none'
     cpp_args: test_args + ['-DPy_LIMITED_API=0x03090000'],
     dependencies: [sluice_dep, dlpack_dep, python_dep.partial_dependency(compile_args: true, includes: true)],
   )
-  foreach library : test_on == 'gpu' ? ['numpy', 'torch', 'cupy'] : ['numpy']
+  foreach library : ['numpy', 'torch', 'cupy']
     device_tests += {
       'name': 'dlpack-' + library,
       'script': files('consumers.py'),
       'args': [lender, library],
       'depends': [lender],
-      'env': {'PYTHONPATH': meson.project_source_root() / '.deps/python'},
+      'env': library == 'numpy' ? {'PYTHONPATH': meson.project_source_root() / '.deps/python'} : {},
       'once': true,
     }
   endforeach
