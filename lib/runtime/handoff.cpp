@@ -1,5 +1,7 @@
+#include <sluice/device/device_guard.hpp>
 #include <sluice/runtime/handoff.hpp>
 
+#include "core/blocking.hpp"
 #include "runtime/runtime_state.hpp"
 
 namespace sluice::detail {
@@ -14,6 +16,14 @@ ScopeOptions on_stream(const Future<void>& product, cudaStream_t stream) {
       options.device = device;
   }
   return options;
+}
+
+// A closed runtime watches no stream, so only waiting can tell when the stream's work has ended.
+void wait_without_runtime(int device, cudaStream_t stream) {
+  require_cuda_allowed();
+  const DeviceGuard guard{device};
+  const BlockingWait blocking;
+  check(cudaStreamSynchronize(stream), "cudaStreamSynchronize");
 }
 
 }  // namespace
@@ -37,6 +47,12 @@ HandoffBase::~HandoffBase() {
   // An error may pass, and after a fault nothing runs any more.
   for (int attempt = 0; attempt < 2 && !kept && !runtime_.faulted(); ++attempt) {
     or_report([&] {
+      if (!runtime_.state().admits_work()) {
+        wait_without_runtime(on_stream(product_, stream_).device.value_or(runtime_.devices().front()),
+                             stream_);
+        kept = true;
+        return;
+      }
       runtime_.enqueue(on_stream(product_, stream_), [&](Context& ctx) {
         ctx.get(product_);
         kept = true;

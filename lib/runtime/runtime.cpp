@@ -42,6 +42,16 @@ detail::Storage Runtime::allocate_pinned(std::size_t count, std::size_t size) {
   return {Ref<Counted>{&block}, block.data, bytes, detail::Storage::host};
 }
 
+detail::Storage Runtime::adopt_pinned(void* data, std::size_t count, std::size_t size,
+                                      std::function<void()> deleter) {
+  const RuntimeState::Entry entry{*state_};
+  const std::size_t bytes = detail::byte_count(count, size);
+  detail::require_pinned(state_->devices().first(), data, bytes);
+  detail::Block& block = state_->memory().pinned_pool().adopt(
+      data, {bytes, nullptr, state_->ledger().open("adopt_host")}, std::move(deleter));
+  return {Ref<Counted>{&block}, block.data, bytes, detail::Storage::host};
+}
+
 StreamLease Runtime::lease_stream(int device, Priority priority) {
   const RuntimeState::Entry entry{*state_};
   return StreamLease{state_->devices().streams(device).acquire(priority)};
@@ -59,6 +69,8 @@ void Runtime::warm_up(std::size_t scopes) {
     detail::StreamPool& streams = state_->devices().streams(device);
     streams.warm_up(scopes);
     streams.events().warm_up(scopes);
+    const DeviceGuard guard{device};
+    check(detail::load_copy_kernel(), "loading the kernel of copies and fills");
   }
   state_->futures().warm_up(scopes);
 }

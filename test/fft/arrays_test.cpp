@@ -216,6 +216,24 @@ TEST_CASE_METHOD(Arrays, "An inverse real FFT of a temporary slice leaves its bu
   CHECK(std::ranges::equal(after.get(), bins));
 }
 
+TEST_CASE("Staged transforms in one scope share their temporaries") {
+  constexpr Shape<3> shape{8, 32, 8};
+  // Room for the two arrays, two temporaries and the plans' work areas, but not for 40 temporaries.
+  sluice::Runtime runtime{
+      {.allocator = sluice::caching_allocator(), .max_bytes = 8 * shape.count() * sizeof(float2)}};
+  sluice::FftPlanPool plans{runtime};
+  const auto done = runtime.enqueue([&](Context& ctx) {
+    auto signal = ctx.zeros<float>(shape);
+    auto bins = ctx.allocate<float2>(Shape{8, 17, 8});
+    for (int i = 0; i < 20; ++i) {
+      plans.forward(ctx, signal, bins, {.axes = 1});
+      plans.inverse_real(ctx, bins, signal, {.axes = 1});
+      plans.inverse(ctx, {.extents = 16, .batch = 100, .type = FftType::c2r}, bins.flat(), signal.flat());
+    }
+  });
+  CHECK_NOTHROW(done.get());
+}
+
 TEST_CASE_METHOD(Arrays, "A batch of 0 is an empty transform") {
   const sluice::FftShape shape{.extents = 8, .batch = 0};
   CHECK(shape.input_size() + shape.output_size() == 0);

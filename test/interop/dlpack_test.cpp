@@ -19,8 +19,8 @@ using Table = sluice::Array<int, 2>;
 using SharedTable = sluice::SharedArray<int, 2>;
 
 /// Rows 1 and 2, columns 1 to 3, of the numbers 0 to 19 in five columns.
-Future<Table> region(sluice::Runtime& runtime, Dam* dam = nullptr) {
-  return runtime.enqueue([&](Context& ctx) {
+Future<Table> region(sluice::Runtime& runtime, Dam* dam = nullptr, const sluice::ScopeOptions& options = {}) {
+  return runtime.enqueue(options, [&](Context& ctx) {
     auto all = ctx.allocate<int>(Shape{4, 5});
     auto staged = ctx.allocate_host<int>(20);
     std::iota(staged.begin(), staged.end(), 0);
@@ -102,6 +102,42 @@ TEST_CASE("a tensor deleted on another thread keeps its memory until the consume
   runtime.drain();
   CHECK(std::ranges::equal(row, Values{6, 7, 8}));
   CHECK(runtime.held_bytes() == 0);
+}
+
+TEST_CASE("a tensor deleted after its runtime is freed, once the consumer's work has ended") {
+  NEEDS_SIMULATOR();
+  const Reports reports;
+  const OwnStream consumer;
+  for (cudaStream_t stream : {consumer.get(), cudaStreamLegacy}) {
+    std::optional<Runtime> runtime{std::in_place};
+    auto row = runtime->allocate_host<int>(3);
+    DlpackTensor tensor = to_dlpack(*runtime, region(*runtime), stream);
+    runtime.reset();
+    const sluice_sim::Live before = sluice_sim::live();
+    read_row(tensor, row, stream);
+    std::thread{[&] { tensor.reset(); }}.join();
+    CHECK(sluice_sim::live().bytes < before.bytes);
+    CHECK(std::ranges::equal(row, Values{6, 7, 8}));
+  }
+  CHECK(reports.text().empty());
+}
+
+TEST_CASE("a consumer on the default stream is ordered after the product, on the product's device") {
+  NEEDS_DEVICES(2);
+  Runtime runtime{{.devices = {0, 1}}};
+  auto row = runtime.allocate_host<int>(3);
+  Dam dam;
+  DlpackTensor tensor = to_dlpack(runtime, region(runtime, &dam, {.device = 1}), sluice::dlpack_stream(1));
+  CHECK(tensor->dl_tensor.device.device_id == 1);
+  {
+    const sluice::DeviceGuard consumers_device{1};
+    read_row(tensor, row, cudaStreamLegacy);
+    CHECK(cudaStreamQuery(cudaStreamLegacy) == cudaErrorNotReady);
+  }
+  tensor.reset();
+  dam.open();
+  runtime.drain();
+  CHECK(std::ranges::equal(row, Values{6, 7, 8}));
 }
 
 TEST_CASE("a writable export takes its product, and a shared one cannot be writable") {

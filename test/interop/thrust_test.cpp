@@ -40,5 +40,25 @@ TEST_CASE("a Thrust sort is queued on the scope's stream, and neither waits nor 
   CHECK(std::ranges::is_sorted(sorted.get(), std::greater{}, &stars::Peak::height));
 }
 
+TEST_CASE("40 sorts in one scope take the memory of one") {
+  // Gives the device memory that is held at the end, under a limit that has no room for a second sort's
+  // scratch.
+  const auto sort_repeatedly = [](int sorts, std::size_t limit) {
+    sluice::Runtime runtime{{.allocator = sluice::caching_allocator(), .max_bytes = limit}};
+    std::size_t in_use = 0;
+    const auto sorted = runtime.enqueue([&](Context& ctx) {
+      Peaks peaks = shuffled_peaks(ctx);
+      for (int i = 0; i < sorts; ++i) stars::rank(ctx, peaks);
+      for (const sluice::HeldMemory& held : runtime.held_memory()) in_use += held.device ? held.bytes : 0;
+      return ctx.download(peaks);
+    });
+    CHECK(sorted.get()[0].height == peak_count - 1);
+    return in_use;
+  };
+  constexpr std::size_t data = peak_count * sizeof(stars::Peak);
+  // A merge sort's scratch is a little larger than its data.
+  CHECK(sort_repeatedly(40, data * 5 / 2) == sort_repeatedly(1, data * 5 / 2));
+}
+
 }  // namespace
 }  // namespace test

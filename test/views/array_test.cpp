@@ -1,5 +1,6 @@
 #include <array>
 #include <cstdint>
+#include <set>
 
 #include "views/support.hpp"
 
@@ -103,6 +104,39 @@ TEST_CASE("a copy or a fill of any view is one CUDA call") {
         CHECK(sluice_sim::calls("cudaLaunchKernel") == 2);
       })
       .get();
+}
+
+TEST_CASE("after warming up, a first fill waits for no held stream to load its kernel") {
+  NEEDS_SIMULATOR();
+  Runtime runtime{{.devices = {sluice::inspect_machine().devices.size() > 2 ? 2 : 0}}};
+  runtime.warm_up(2);
+  auto table = runtime.enqueue([](Context& ctx) { return ctx.allocate<int>(Shape{2, 3}); });
+  const sluice::StreamLease other = runtime.lease_stream(runtime.devices().front());
+  const sluice_sim::Hold hold{other.handle()};
+  sluice_sim::set_hidden_synchronization();
+  runtime.enqueue([&](Context& ctx) { ctx.fill(ctx.take(table), 7); }).get();
+  CHECK(!hold.timed_out());
+}
+
+TEST_CASE("a chain of array products reuses their memory while its stream is held") {
+  Runtime runtime{{.allocator = sluice::caching_allocator()}};
+  runtime.warm_up_buffers(sluice::Space::device, 64 * 64 * sizeof(int), 12);
+  runtime.enqueue([](Context& ctx) { ctx.fill(ctx.allocate<int>(2), 7); }).get();
+  Dam dam;
+  auto table = runtime.enqueue([&](Context& ctx) {
+    dam.hold(ctx.stream());
+    return ctx.zeros<int>(Shape{64, 64});
+  });
+  std::set<const int*> addresses;
+  for (int step = 0; step < 10; ++step) {
+    table = runtime.enqueue([&](Context& ctx) {
+      Table next = ctx.copy(ctx.get(table).transposed({1, 0}));
+      addresses.insert(next.data());
+      return next;
+    });
+  }
+  dam.open();
+  CHECK(addresses.size() == 2);
 }
 
 TEST_CASE("an array that was moved from is empty, and one that was released cannot be read") {

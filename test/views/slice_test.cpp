@@ -182,6 +182,12 @@ TEST_CASE("adopted pinned memory is uploaded with no staging, and given back onl
   CHECK(values_from(runtime, [&](Context& ctx) { return ctx.get(uploaded).share(); }) == Values{9, 10, 11});
   runtime.drain();
   CHECK(returned == 1);
+
+  CHECK(runtime.adopt_host(&ring[8], 4, give_back)[1] == 9);
+  runtime.drain();
+  CHECK(returned == 2);
+  CHECK(contains(message_of([&] { static_cast<void>(runtime.adopt_host(&ring[8], 2000, give_back)); }),
+                 "not all pinned"));
   CHECK(cudaHostUnregister(ring.data()) == cudaSuccess);
 }
 

@@ -29,8 +29,9 @@ class SLUICE_API HandoffBase {
 
 /// Lends a product to your own stream, for code that has no Context. What you queue there while the hand-off
 /// lives is ordered after the product's work, and the product is kept until all of that has ended. The stream
-/// and the runtime must outlive the hand-off, but the stream need not outlive the work. It counts as an open
-/// reader, so the product cannot be taken meanwhile. Nothing here blocks, and it may move between threads.
+/// must outlive the hand-off, but need not outlive the work. It counts as an open reader, so the product
+/// cannot be taken meanwhile. It may move between threads. Nothing here blocks, except that a hand-off which
+/// ends after its runtime has closed waits for the stream.
 template <class T>
 class Handoff : private detail::HandoffBase {
  public:

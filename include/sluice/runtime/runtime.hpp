@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <sluice/core/error.hpp>
@@ -44,6 +46,12 @@ class SLUICE_API Runtime {
     return HostBuffer<T>{allocate_pinned(count, sizeof(T))};
   }
 
+  /// As Context::adopt_host, for memory that is to become a pipeline's input.
+  template <class T, class Deleter>
+  [[nodiscard]] HostBuffer<T> adopt_host(T* data, std::size_t count, Deleter deleter) {
+    return HostBuffer<T>{adopt_pinned(data, count, sizeof(T), detail::deletion(data, std::move(deleter)))};
+  }
+
   /// A fixed stream for scopes to name in ScopeOptions::stream. Blocks only to make one. Throws if the device
   /// is not one of `devices`, or the runtime is closed or has faulted.
   [[nodiscard]] StreamLease lease_stream(int device, Priority priority = Priority::normal);
@@ -54,7 +62,8 @@ class SLUICE_API Runtime {
   /// Where producers run, and a good place for continuations.
   [[nodiscard]] std::shared_ptr<Executor> executor() const noexcept;
 
-  /// Grows each device's pools, if they are smaller, to serve `scopes` at once. Blocks; compiles nothing.
+  /// Grows each device's pools, if they are smaller, to serve `scopes` at once, and loads the kernel of
+  /// strided copies and fills. Blocks; compiles nothing.
   void warm_up(std::size_t scopes);
   /// Makes sure that `count` buffers of `bytes` are cached: on each device, or pinned. Blocks.
   void warm_up_buffers(Space space, std::size_t bytes, std::size_t count);
@@ -82,6 +91,8 @@ class SLUICE_API Runtime {
   friend class RuntimeLink;
 
   detail::Storage allocate_pinned(std::size_t count, std::size_t size);
+  detail::Storage adopt_pinned(void* data, std::size_t count, std::size_t size,
+                               std::function<void()> deleter);
 
   std::shared_ptr<detail::RuntimeState> state_;
 };
