@@ -9,6 +9,7 @@ catch2_tests += {
     'heap.cpp',
     'random_test.cpp',
     'trial.cpp',
+    'waits_test.cpp',
     'workshop.cpp',
   ),
   'dependencies': [sluice_fft_dep, sluice_jit_dep, support_dep],
