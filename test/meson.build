@@ -53,6 +53,7 @@ foreach folder, wanted : {
   'device': true,
   'async': true,
   'memory': true,
+  'reuse': true,
   'runtime': true,
   'pipeline': true,
   'streaming': true,
@@ -114,7 +115,7 @@ else
 endif
 
 # The suite `quick` is the first run of these, and the target `quick` is what that needs.
-quick_tests = ['core', 'executors', 'trials', 'fft', 'jit', 'jit-lifetime', 'released-core']
+quick_tests = ['core', 'reuse', 'executors', 'trials', 'fft', 'jit', 'jit-lifetime', 'released-core']
 quick_targets = []
 
 env_program = find_program('env')

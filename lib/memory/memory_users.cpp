@@ -90,11 +90,10 @@ Prospect MemoryUsers::prospect(const MemoryPool& pool,
       case Activity::parked:
         return user.unfinished > 1 ? Prospect::good : Prospect::faint;
       case Activity::ending:
-        return Prospect::good;
-      case Activity::held_back:
+      case Activity::held_back:  // It goes on if the older frame does not.
         break;
     }
-    return Prospect::none;
+    return Prospect::good;
   };
   const std::scoped_lock lock{mutex_};
   Prospect best = Prospect::none;

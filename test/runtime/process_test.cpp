@@ -158,6 +158,23 @@ TEST_CASE("a process may exit with work pending") {
   CHECK(outcome == clean);
 }
 
+TEST_CASE("an exiting process lets the watcher leave the driver before it is torn down") {
+  const Ending outcome = in_child([] {
+    static struct Witness {
+      ~Witness() {
+        if (!hold->timed_out()) std::_Exit(2);
+      }
+      sluice_sim::Hold* hold = nullptr;
+    } witness;
+    static Runtime runtime;
+    const auto held = runtime.enqueue([](Context& ctx) {
+      witness.hold = new sluice_sim::Hold{ctx.stream(), std::chrono::milliseconds{500}};
+    });
+    return !held.wait_for(std::chrono::milliseconds{100});
+  });
+  CHECK(outcome == clean);
+}
+
 TEST_CASE("a child forked after first use gets a clear error and exits, and the parent is unharmed") {
   const Ending outcome = in_child([] {
     auto runtime = std::make_unique<Runtime>();

@@ -131,7 +131,9 @@ void sweep(Harm harm, std::uint64_t stride) {
         const sluice_sim::ScopedReset reset;
         const test::Reports reports;
         Dice dice{seed};
-        Ordeal ordeal{random_runtime(dice), harm};
+        sluice::RuntimeOptions options = random_runtime(dice);
+        if (nth % 4 < 2) options.max_bytes = tight_limit;
+        Ordeal ordeal{options, harm};
         const std::string problem =
             test::message_of([&] { struck = ordeal.run(nth, (seed + nth) % 2 == 0); });
         stop_failing_allocations();

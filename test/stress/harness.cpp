@@ -101,6 +101,7 @@ sluice::RuntimeOptions random_runtime(Dice& dice) {
   options.threads = 1 + dice.below(4);
   if (dice.one_in(5)) options.allocator = sluice::async_allocator();
   if (dice.one_in(4)) options.max_idle_bytes = options.max_idle_pinned_bytes = dice.below(4096);
+  if (dice.one_in(8)) options.reuse = sluice::Reuse::after_work_ends;
   options.observe.profile = dice.one_in(6);
   return options;
 }

@@ -12,6 +12,7 @@ using sluice::Future;
 void run_random_graph(Dice& dice) {
   sluice::RuntimeOptions options = random_runtime(dice);
   options.observe.synchronize = dice.one_in(16);
+  if (dice.one_in(2)) options.max_bytes = tight_limit;
   Workshop shop{options, dice.one_in(4)};
   std::vector<Node> nodes = random_nodes(dice, shop.runtime->devices());
   Trial trial{shop, std::move(nodes), dice.seed()};

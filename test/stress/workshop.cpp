@@ -44,12 +44,23 @@ Ints combine(Context& ctx, Ints base, std::span<const Ints* const> inputs, int o
     // The copy is dropped before it is read: the scope has to keep it.
     local.at(i) = inputs[i]->device() == ctx.device() ? inputs[i]->data() : ctx.copy(*inputs[i]).data();
   }
+  // If anything else wrote to the scratch meanwhile, its two ends would not cancel out below.
+  const std::size_t scratch_length = (2 * length << (static_cast<unsigned>(offset) % 10)) + (offset % 7);
+  Ints scratch = ctx.allocate<int>(scratch_length);
+  sluice::check(cudaMemsetAsync(scratch.data(), offset, scratch.size_bytes(), ctx.stream()),
+                "filling the scratch");
+  int* const far_end = scratch.data() + scratch_length - length;
+  test::affine(ctx.stream(), far_end, far_end, length, -1, 0);
+
   const int* const old = base.data();
   if (base.empty()) base = ctx.allocate<int>(length);
   test::affine(ctx.stream(), old, base.data(), length, 3, offset);
   for (const int* input : std::span{local}.first(inputs.size())) {
     test::add(ctx.stream(), base.data(), input, base.data(), length);
   }
+  for (const int* end : {scratch.data(), far_end})
+    test::add(ctx.stream(), base.data(), end, base.data(), length);
+  ctx.recycle(std::move(scratch));
   return base;
 }
 

@@ -34,8 +34,11 @@ void suffer(Context& ctx, Mishap mishap);
 /// Whether `error` comes from a Mishap.
 bool is_planned(const std::exception_ptr& error);
 
+/// A limit under which each frame of a random graph fits, but several do not.
+inline constexpr std::size_t tight_limit = 160 << 10;
+
 /// Three times `base`, plus `offset` and all of `inputs`, which may be on any device. An empty `base` is
-/// zero; any other is changed in place.
+/// zero; any other is changed in place. It also fills and checks a temporary whose size depends on `offset`.
 Ints combine(Context& ctx, Ints base, std::span<const Ints* const> inputs, int offset);
 Values combine(Values base, std::span<const Values* const> inputs, int offset);
 

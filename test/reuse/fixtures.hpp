@@ -1,0 +1,57 @@
+#pragma once
+
+#include <chrono>
+#include <thread>
+
+#include "support/support.hpp"
+
+/// These tests allocate and free while streams are held, which a real driver may refuse to do.
+#define NEEDS_FREE_DRIVER() \
+  NEEDS_SIMULATOR();        \
+  if (test::driver_may_wait()) SKIP("allocating may wait for a held stream")
+
+namespace test {
+
+using namespace std::chrono_literals;
+using Bytes = sluice::Buffer<char>;
+
+inline constexpr std::size_t mebibyte = std::size_t{1} << 20;
+
+/// Options whose allocator has a cache, whatever SLUICE_ALLOCATOR says.
+inline sluice::RuntimeOptions cached(sluice::RuntimeOptions options = {}) {
+  options.allocator = sluice::caching_allocator();
+  return options;
+}
+
+/// Allocates, and writes the ends of the buffer, so that the simulator sees any unordered reuse.
+inline Bytes touched(Context& ctx, std::size_t size) {
+  Bytes buffer = ctx.allocate<char>(size);
+  for (char* const end : {buffer.data(), buffer.data() + size - 1}) {
+    sluice::check(cudaMemsetAsync(end, 0, 1, ctx.stream()), "cudaMemsetAsync");
+  }
+  return buffer;
+}
+
+/// The address that a temporary buffer gets.
+inline const char* address_on(sluice::Runtime& runtime, cudaStream_t stream, std::size_t size) {
+  const char* address = nullptr;
+  runtime.enqueue({.stream = stream}, [&](Context& ctx) { address = touched(ctx, size).data(); });
+  return address;
+}
+
+/// All that the runtime has taken from the device.
+inline std::size_t taken(const Runtime& runtime) {
+  const sluice::PoolStats pool = runtime.pool("device memory");
+  return pool.bytes_in_use + pool.bytes_idle + pool.bytes_freeing;
+}
+
+/// A product type that has opted in to giving up its buffers early.
+struct Pair {
+  static constexpr bool owns_its_buffers = true;
+  void visit_parts(sluice::Parts& parts) { parts(own, borrowed); }
+
+  Ints own;
+  std::shared_ptr<Ints> borrowed{};
+};
+
+}  // namespace test
