@@ -57,6 +57,7 @@ foreach folder, wanted : {
   'runtime': true,
   'pipeline': true,
   'streaming': true,
+  'channels': true,
   'views': true,
   'observe': true,
   'fft': with_fft,
@@ -115,7 +116,7 @@ else
 endif
 
 # The suite `quick` is the first run of these, and the target `quick` is what that needs.
-quick_tests = ['core', 'reuse', 'executors', 'trials', 'fft', 'jit', 'jit-lifetime', 'released-core']
+quick_tests = ['core', 'channels', 'reuse', 'executors', 'trials', 'fft', 'jit', 'jit-lifetime', 'released-core']
 quick_targets = []
 
 env_program = find_program('env')

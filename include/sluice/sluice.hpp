@@ -9,6 +9,7 @@
 #include <sluice/device/device_guard.hpp>
 #include <sluice/device/devices.hpp>
 #include <sluice/memory/nested.hpp>
+#include <sluice/pipeline/channel.hpp>
 #include <sluice/pipeline/pipeline.hpp>
 #include <sluice/runtime/constant.hpp>
 #include <sluice/runtime/handle_pool.hpp>

@@ -46,6 +46,9 @@ class Outcome {
     return failure_;
   }
 
+  /// The failure, which may be yet to come, has been passed on, so nobody need look at it here.
+  void excuse() noexcept { observed_.store(true, std::memory_order_relaxed); }
+
   /// Returns false if the work is still pending at the deadline. Throws where BlockingWait does.
   bool wait_until(Deadline deadline);
   /// Returns false, and never calls the listener, if the work has already ended.

@@ -58,6 +58,7 @@ void Engine::add_lanes(const PipelineOptions& options) {
 void Engine::add_stage(Node& node, std::size_t lanes) {
   Stage& stage = stages_.emplace_back();
   stage.node = &node;
+  stage.outlet = outlet_of(node);
   stage.account = &state().ledger().open(node.name);
   if (node.kind == ProducerKind::serial) stage.turnstile = std::make_unique<Turnstile>(lanes);
   for (const PortSpec& port : node.ports) {
@@ -95,29 +96,42 @@ bool Engine::admit(bool wait) {
     state().health().require_usable();
     raise(ErrorKind::closed, "the runtime is closed");
   }
+  count_unfinished();
+  ++admitted_;
+  return true;
+}
+
+// The caller holds the lock.
+void Engine::count_unfinished() {
   if (unfinished_ == 0) {
     entry_.emplace(state());
     self_ = shared_from_this();
   }
-  ++admitted_;
   ++unfinished_;
-  return true;
 }
 
 Ref<FrameFuture> Engine::submit(void* input, bool wait, std::size_t flush_round) {
+  if (joints_) joints_->refuse_if_reader();
+  if (joints_ && flush_round == 0 && !joints_->await_room(wait)) return {};
+  return add_frame(input, wait, flush_round, {});
+}
+
+Ref<FrameFuture> Engine::add_frame(void* input, bool wait, std::size_t flush_round, Gap gap) {
   if (!admit(wait)) return {};
   Ref<FrameFuture> future;
   const std::exception_ptr error = caught([&] { future = frame_format_.make(input, state().futures()); });
   Lock lock{mutex_};
   if (!error) {
-    future->index = next_frame_++;
+    future->index = std::exchange(next_frame_, next_frame_ + gap.length);
+    future->position = std::exchange(next_position_, next_position_ + (flush_round == 0 ? gap.length : 0));
+    future->gap = std::move(gap);
     future->flush_round = flush_round;
     future->series = flush_round == wiring_.flush_frames ? series_++ : series_;
   }
   if (error || stopped_by_) {
     free_places(1, lock);
     if (future) refuse(*future);
-    count_finished(1);
+    finish_frames(1);
     if (error) std::rethrow_exception(error);
   } else {
     (backlog_ ? backlog_end_->next : backlog_) = future;
@@ -157,6 +171,11 @@ void Engine::free_places(std::size_t count, Lock& lock) noexcept {
   }
 }
 
+void Engine::finish_frames(std::size_t count) noexcept {
+  if (joints_) joints_->frames_finished();
+  count_finished(count);
+}
+
 void Engine::count_finished(std::size_t count) noexcept {
   std::shared_ptr<Engine> self;  // Outlives the lock.
   const std::scoped_lock lock{mutex_};
@@ -192,7 +211,7 @@ void Engine::end_frame(Lane& lane, Ref<FrameFuture> future, std::exception_ptr e
   }
   lock.lock();
   start_frames(lock);
-  count_finished(1);
+  finish_frames(1);
 }
 
 void Engine::stop(std::uint64_t failed_frame) noexcept {
@@ -204,10 +223,12 @@ void Engine::stop(std::uint64_t failed_frame) noexcept {
 
 void Engine::cancel() {
   require_cuda_allowed();
+  if (joints_) joints_->cancel_waiting_items();
   Lock lock{mutex_};
   cancelled_below_ = next_frame_;
   ++cancellations_;
   cancel_backlog(lock);
+  if (joints_) joints_->cancel_readers();
 }
 
 void Engine::cancel_backlog(Lock& lock) noexcept {
@@ -216,7 +237,7 @@ void Engine::cancel_backlog(Lock& lock) noexcept {
   for (const FrameFuture* each = future.get(); each != nullptr; each = each->next.get()) ++count;
   free_places(count, lock);
   for (; future; future = std::move(future->next)) refuse(*future);
-  if (count > 0) count_finished(count);
+  if (count > 0) finish_frames(count);
 }
 
 void Engine::refuse(FrameFuture& future) noexcept {
@@ -238,6 +259,7 @@ void Engine::refuse(FrameFuture& future) noexcept {
 void Engine::drain() {
   if (Lane::running_engine() == this)
     raise(ErrorKind::invalid_use, "a producer cannot drain its own pipeline");
+  if (joints_) joints_->await_waiting_items();
   const BlockingWait blocking{Awaited::pipeline};
   Lock lock{mutex_};
   drained_.wait(lock, [this] { return unfinished_ == 0; });

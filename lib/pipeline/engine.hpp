@@ -8,6 +8,7 @@
 
 #include <sluice/pipeline/pipeline.hpp>
 
+#include "pipeline/channels/joints.hpp"
 #include "pipeline/lane.hpp"
 
 namespace sluice::detail {
@@ -32,7 +33,7 @@ class Engine final : public Resource, public std::enable_shared_from_this<Engine
   [[nodiscard]] std::uint64_t cancellations() const noexcept { return cancellations_.load(); }
   /// Whether this thread could be among what `drain` waits for.
   [[nodiscard]] bool in_use_here() const noexcept {
-    return this_thread.retiring || Lane::running_engine() == this;
+    return this_thread.retiring || Lane::running_engine() == this || (joints_ && Joints::in_use_here());
   }
 
   /// Null if the pipeline is full and `wait` is false. A flush is one frame with no input for each round from
@@ -43,6 +44,9 @@ class Engine final : public Resource, public std::enable_shared_from_this<Engine
   /// Destroys the producers. The pipeline is drained, and takes no more frames.
   void dismantle() noexcept;
 
+  /// Its channels, in and out. It is null if there are none.
+  [[nodiscard]] Joints* joints() const noexcept { return joints_.get(); }
+
   /// For a lane whose frame has failed, while its work goes on.
   void fail_early(FrameFuture& future, Failure failure) noexcept;
   /// For a lane that is done with its frame. The lane and the engine may be gone when this returns.
@@ -52,13 +56,17 @@ class Engine final : public Resource, public std::enable_shared_from_this<Engine
   void trim() override {}
 
  private:
+  friend class Joints;
   using Lock = std::unique_lock<std::mutex>;
 
   void add_stage(Node& node, std::size_t lanes);
   void add_lanes(const PipelineOptions& options);
   bool admit(bool wait);
+  Ref<FrameFuture> add_frame(void* input, bool wait, std::size_t flush_round, Gap gap);
+  void count_unfinished();
   void start_frames(Lock& lock) noexcept;
   void free_places(std::size_t count, Lock& lock) noexcept;
+  void finish_frames(std::size_t count) noexcept;
   void count_finished(std::size_t count) noexcept;
   void stop(std::uint64_t failed_frame) noexcept;
   void cancel_backlog(Lock& lock) noexcept;
@@ -84,6 +92,7 @@ class Engine final : public Resource, public std::enable_shared_from_this<Engine
   std::size_t admitted_ = 0;    // Frames that take up a place.
   std::size_t unfinished_ = 0;  // Those, and frames whose futures are being resolved.
   std::uint64_t next_frame_ = 0;
+  std::uint64_t next_position_ = 0;
   std::uint64_t next_turn_ = 0;
   std::uint64_t series_ = 0;
 
@@ -92,6 +101,7 @@ class Engine final : public Resource, public std::enable_shared_from_this<Engine
   std::optional<std::uint64_t> stopped_by_;
   std::optional<RuntimeState::Entry> entry_;
   std::shared_ptr<Engine> self_;
+  std::unique_ptr<Joints> joints_;
 };
 
 }  // namespace sluice::detail

@@ -11,14 +11,22 @@
 
 namespace sluice::detail {
 
+/// Frames whose input a channel could not give. They pass through the pipeline as one, and run no producer.
+struct Gap {
+  Ref<FutureState> cause;  ///< It has failed. It is null for an ordinary frame.
+  std::uint64_t length = 1;
+};
+
 /// The future of one frame. Its one allocation has room for the Frame, the outputs and the input.
 class FrameFuture final : public FutureState {
  public:
   std::uint64_t index = 0;
+  std::uint64_t position = 0;   ///< As the index, but the frames of flushes do not count.
   std::uint64_t series = 0;     ///< How many flushes came before it.
   std::size_t flush_round = 0;  ///< It counts from 1 in the frames of a flush, which have no input.
   void* input = nullptr;
   std::span<std::shared_ptr<const void>> parameters;
+  Gap gap;
   Ref<FrameFuture> next;  ///< In the backlog.
 
   /// Whoever ends the frame calls this.

@@ -75,6 +75,9 @@ void Lane::begin_frame() noexcept {
   memory_user_.unfinished = 1;
   memory_user_.outputs_may_hold_memory = turn_ > 0 && engine_.outputs_may_hold_memory();
   for (Slot* slot : counted_) slot->begin_frame();
+  if (const Ref<FutureState>& cause = future_->gap.cause) {
+    fail({cause->outcome.failure().error, cause->outcome.failure().producer});
+  }
   Slot& input = slots_.front();
   input.value = future_->input;
   input.constructed = input.value != nullptr;
@@ -186,7 +189,7 @@ void Lane::give_up(Slot& slot) noexcept {
 
 bool Lane::interrupted() noexcept {
   const Health& health = state_.health();
-  if (health.usable() && frame_ >= engine_.cancelled_below()) return false;
+  if (health.usable() && frame_ >= engine_.cancelled_below() && !future_->gap.cause) return false;
   if (failed_) return true;
   fail({caught([&] {
           health.require_usable();

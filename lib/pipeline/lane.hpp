@@ -42,6 +42,8 @@ class Lane final : public PendingInputs {
   bool interrupted() noexcept;
   /// The first error is the frame's.
   void fail(Failure failure) noexcept;
+  [[nodiscard]] const Failure& failure() const noexcept { return failure_; }
+  [[nodiscard]] FrameFuture& future() const noexcept { return *future_; }
   /// Each call is matched by one of `work_ended`.
   void expect_work() noexcept { ++memory_user_.unfinished; }
   void note_queued(Point point) noexcept;

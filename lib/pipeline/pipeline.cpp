@@ -19,6 +19,7 @@ PipelineBase::PipelineBase(Runtime& runtime, Graph graph, const PipelineOptions&
   }
   engine_ = std::make_shared<Engine>(runtime, std::move(graph), options);
   engine_->state().attach(engine_);
+  Joints::connect_senders(*engine_);
 }
 
 PipelineBase::~PipelineBase() {
@@ -26,9 +27,12 @@ PipelineBase::~PipelineBase() {
     leak(std::move(engine_));
     return;
   }
+  Joints* const joints = engine_->joints();
+  if (joints != nullptr) joints->shut();
   if (engine_->in_use_here()) return;
-  or_report([this] {
+  or_report([&] {
     engine_->drain();
+    if (joints != nullptr) joints->close();
     engine_->dismantle();
   });
 }

@@ -53,7 +53,8 @@ class Window {
   std::optional<CompletionQueue> completed_;
 };
 
-// The frame's outputs are dropped when the sink returns, so an allocation that has run out may wait for that.
+}  // namespace
+
 void call_sink(Engine& engine, const Sink& sink, std::uint64_t index, const Future<Frame>& frame) {
   if (!engine.outputs_may_hold_memory() || !process_running()) return sink(index, frame);
   MemoryUsers& users = engine.state().memory().users();
@@ -63,8 +64,6 @@ void call_sink(Engine& engine, const Sink& sink, std::uint64_t index, const Futu
   users.remove(user);
   if (error) std::rethrow_exception(error);
 }
-
-}  // namespace
 
 void run_source(Engine& engine, const std::function<void*()>& next, const Sink& sink, Order order) {
   Window window{order};

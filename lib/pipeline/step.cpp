@@ -1,5 +1,6 @@
 #include "pipeline/step.hpp"
 
+#include "pipeline/channels/outlet.hpp"
 #include "pipeline/lane.hpp"
 
 namespace sluice {
@@ -63,8 +64,8 @@ bool Step::is_last_call() const noexcept {
 bool Step::advance(Queue& ready, CudaSection& section) noexcept {
   const Phase phase = std::exchange(phase_, Phase::idle);
   if (phase == Phase::idle && !may_begin(section)) return false;
-  if (const Slot::State inputs = lane_.interrupted() ? Slot::State::failed : state_of_inputs();
-      inputs != Slot::State::present) {
+  const Slot::State inputs = lane_.interrupted() ? Slot::State::failed : state_of_inputs();
+  if (inputs != Slot::State::present) {
     set_outputs(inputs);
     scope_.skip();
     // Nobody misses a frame of a flush that has nothing for it.
@@ -76,6 +77,11 @@ bool Step::advance(Queue& ready, CudaSection& section) noexcept {
     if (phase_ == Phase::acquiring) return false;
     if (!has_failed_) produce(section);
     if (turnstile_ != nullptr && !has_failed_) turnstile_->expected_frame = lane_.frame() + 1;
+  }
+  if (outlet_ != nullptr) {
+    outlet_->send(lane_, origin(),
+                  inputs == Slot::State::present && has_failed_ ? Slot::State::failed : inputs);
+    section.disown_error();  // The user's destructors may have run.
   }
   leave(ready, section);
   return true;

@@ -14,11 +14,13 @@
 namespace sluice::detail {
 
 class Lane;
+class Outlet;
 
 /// What all lanes share for one producer.
 struct Stage {
   Node* node = nullptr;
   Account* account = nullptr;
+  Outlet* outlet = nullptr;  ///< Where it sends, if it is a Sender.
   std::unique_ptr<Turnstile> turnstile;
   std::vector<StreamLease> fixed_streams;               ///< By device id.
   std::vector<std::unique_ptr<DelayLine>> delay_lines;  ///< By port; null unless it reads an earlier frame.
@@ -94,6 +96,7 @@ class Step final : public QueuedWork {
   Producer& producer_;
   const Stage& stage_;
   Turnstile* turnstile_;
+  Outlet* outlet_;
   Slot& acquired_;
   Scope scope_;
 

@@ -25,7 +25,8 @@ Placement place(const Stage& stage, const Lane& lane) {
           .priority = options.priority,
           .inherit = options.inherit && !options.fixed_stream,
           .fixed = options.fixed_stream ? &stage.fixed_streams : nullptr,
-          .after = stage.turnstile ? &stage.turnstile->previous : nullptr};
+          // A sender takes turns on the host only.
+          .after = stage.turnstile && stage.outlet == nullptr ? &stage.turnstile->previous : nullptr};
 }
 
 }  // namespace
@@ -38,6 +39,7 @@ Step::Step(Lane& lane, const Stage& stage, Slot& acquired)
       producer_{own_producer_ ? *own_producer_ : *node_.producer},
       stage_{stage},
       turnstile_{stage.turnstile.get()},
+      outlet_{stage.outlet},
       acquired_{acquired},
       scope_{
           lane.state(), {*this, lane, node_.name, stage.account, &lane.memory_user()}, place(stage, lane)} {}

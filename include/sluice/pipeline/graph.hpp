@@ -15,6 +15,10 @@
 #include <sluice/pipeline/producer.hpp>
 
 namespace sluice {
+
+template <class T>
+class Channel;
+
 namespace detail {
 
 struct GraphSpec;
@@ -128,6 +132,14 @@ class SLUICE_API Graph {
   /// Parameters become this graph's. Throws, and changes nothing here, if a name is taken or `part` has no
   /// such product.
   void include(std::string_view prefix, Graph part, const std::vector<Rename>& renames = {});
+
+  /// Sends a product down a channel, in each frame that has it. This adds the producer "send PRODUCT", which
+  /// takes the product. A channel that is used twice is refused when the Pipeline is made.
+  template <class T>
+  void send(std::string_view product, const Channel<T>& channel);
+  /// As `send`, for a product that is a `std::vector<T>`. Each of its elements is an item.
+  template <class T>
+  void send_each(std::string_view product, const Channel<T>& channel);
 
   /// Throws an Error that names the producers if a product is missing, made twice or of the wrong type, or
   /// there is a cycle. A Pipeline does this too.

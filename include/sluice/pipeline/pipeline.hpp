@@ -65,6 +65,9 @@ class SLUICE_API PipelineBase {
   /// What Graph::graphviz gave for its graph.
   [[nodiscard]] std::string graphviz() const;
 
+  /// For the library.
+  [[nodiscard]] Engine& engine() const noexcept { return *engine_; }
+
  protected:
   PipelineBase(Runtime& runtime, Graph graph, const PipelineOptions& options, const ValueType& input);
   ~PipelineBase();

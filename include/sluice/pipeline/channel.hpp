@@ -1,0 +1,178 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include <sluice/pipeline/pipeline.hpp>
+
+namespace sluice {
+
+/// What a full channel does. Whatever it drops is counted, and its reader sees a gap there.
+enum class WhenFull : std::uint8_t {
+  wait,  ///< Its source counts as full. The frames that the source has already accepted still deliver.
+  drop_oldest,
+  drop_newest,
+};
+
+struct ChannelOptions {
+  /// How many items may wait before the channel is full. Windows add their size, less one.
+  std::size_t capacity = 4;
+  WhenFull when_full = WhenFull::wait;
+  /// Gets the reader's frames in order, failed ones too, one at a time on the reader's executor. The reader
+  /// keeps to its pace. What it throws goes to the error handler.
+  Sink sink{};
+  /// Only for pairs. A `submit` that waits for the other source throws once all the joined pipelines have
+  /// stood still for this long.
+  std::chrono::milliseconds partner_wait{10'000};
+};
+
+/// How items are gathered into frames. Each window begins `size - overlap` items after the one before.
+struct Windows {
+  std::size_t size = 1;
+  std::size_t overlap = 0;
+};
+
+/// The input of a pipeline that reads windows, with the oldest item first. Only a flush gives a short one.
+template <class T>
+using Window = std::vector<Future<T>>;
+
+/// The input of a pipeline that reads two channels.
+template <class A, class B>
+using Pair = std::pair<Future<A>, Future<B>>;
+
+/// A snapshot of one channel.
+struct ChannelStats {
+  std::uint64_t sent = 0;     ///< Items that its source has made.
+  std::uint64_t dropped = 0;  ///< Those that no frame got, whatever the reason.
+  std::size_t waiting = 0;    ///< Items and failures that it holds.
+};
+
+namespace detail {
+
+class Outlet;
+
+/// Builds a reader's input from its items, and gives its address.
+using InputBuilder = std::function<void*(std::span<FutureBase> items)>;
+
+SLUICE_API std::vector<std::shared_ptr<Outlet>> open_outlets(PipelineBase& reader, std::size_t count,
+                                                             Windows windows, const ChannelOptions& options,
+                                                             InputBuilder build);
+SLUICE_API ChannelStats stats_of(const Outlet& outlet);
+
+/// The producer behind Graph::send.
+class SLUICE_API Sender : public SerialProducer {
+ public:
+  [[nodiscard]] const std::shared_ptr<Outlet>& outlet() const noexcept { return outlet_; }
+
+ protected:
+  explicit Sender(std::shared_ptr<Outlet> outlet) noexcept : outlet_{std::move(outlet)} {}
+
+  /// Moves from `value`. The item is sent only if the producer succeeds.
+  void add_item(void* value, const ProductType& type);
+
+ private:
+  std::shared_ptr<Outlet> outlet_;
+};
+
+/// `Product` is a T, or a vector of them.
+template <class T, class Product>
+class Send final : public Sender {
+ public:
+  Send(Ports& ports, std::string_view product, std::shared_ptr<Outlet> outlet)
+      : Sender{std::move(outlet)}, product_{ports.takes<Product>(product)} {}
+
+ private:
+  void produce(ProduceContext& ctx) override {
+    if constexpr (std::is_same_v<T, Product>) {
+      add(std::move(ctx.take(product_)));
+    } else {
+      for (auto&& item : ctx.take(product_)) add(std::move(item));
+    }
+  }
+  void add(T&& item) { add_item(std::addressof(item), movable_product_type<T>); }
+
+  InPlace<Product> product_;
+};
+
+}  // namespace detail
+
+/// A bounded way from one pipeline, its source, into another, its reader. `open_channel` makes one, and
+/// Graph::send gives it its source. Each item reaches the reader as a Future, as soon as its work is queued.
+///
+/// This is a handle: copies name the same channel, which needs none of them to go on working. Any threads may
+/// call at once.
+template <class T>
+class Channel {
+ public:
+  /// For the library.
+  explicit Channel(std::shared_ptr<detail::Outlet> outlet) noexcept : outlet_{std::move(outlet)} {}
+  // These leave out moves, so that no handle is ever empty.
+  Channel(const Channel&) = default;
+  Channel& operator=(const Channel&) = default;
+  ~Channel() = default;
+
+  [[nodiscard]] ChannelStats stats() const { return detail::stats_of(*outlet_); }
+
+ private:
+  friend class Graph;
+
+  std::shared_ptr<detail::Outlet> outlet_;
+};
+
+/// Opens a channel each of whose items becomes a frame of `reader`, which then takes frames from nowhere
+/// else. Call it before any other use of `reader`. Throws if that has a channel or has had a frame, or if an
+/// option is invalid.
+template <class T>
+[[nodiscard]] Channel<T> open_channel(Pipeline<Future<T>>& reader, const ChannelOptions& options = {}) {
+  const auto build = [input = Future<T>{}](std::span<detail::FutureBase> items) mutable -> void* {
+    input = Future<T>{std::move(items[0])};
+    return &input;
+  };
+  return Channel<T>{detail::open_outlets(reader, 1, {}, options, build)[0]};
+}
+
+/// The same for a reader that gets several items in each frame.
+template <class T>
+[[nodiscard]] Channel<T> open_channel(Pipeline<Window<T>>& reader, Windows windows,
+                                      const ChannelOptions& options = {}) {
+  const auto build = [input = Window<T>{}](std::span<detail::FutureBase> items) mutable -> void* {
+    input.clear();
+    input.reserve(items.size());
+    for (detail::FutureBase& item : items) input.emplace_back(std::move(item));
+    return &input;
+  };
+  return Channel<T>{detail::open_outlets(reader, 1, windows, options, build)[0]};
+}
+
+/// The same for a reader that gets the items of two channels, paired in order.
+template <class A, class B>
+[[nodiscard]] std::pair<Channel<A>, Channel<B>> open_channels(Pipeline<Pair<A, B>>& reader,
+                                                              const ChannelOptions& options = {}) {
+  const auto build = [input = Pair<A, B>{}](std::span<detail::FutureBase> items) mutable -> void* {
+    input = Pair<A, B>{std::move(items[0]), std::move(items[1])};
+    return &input;
+  };
+  const auto outlets = detail::open_outlets(reader, 2, {}, options, build);
+  return {Channel<A>{outlets[0]}, Channel<B>{outlets[1]}};
+}
+
+template <class T>
+void Graph::send(std::string_view product, const Channel<T>& channel) {
+  add<detail::Send<T, T>>(std::string{"send "}.append(product), product, channel.outlet_);
+}
+
+template <class T>
+void Graph::send_each(std::string_view product, const Channel<T>& channel) {
+  add<detail::Send<T, std::vector<T>>>(std::string{"send "}.append(product), product, channel.outlet_);
+}
+
+}  // namespace sluice
