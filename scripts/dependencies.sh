@@ -156,9 +156,11 @@ have_taskflow() { [[ -f $deps/libs/include/taskflow/taskflow.hpp || -f /usr/incl
 
 have_dlpack() { grep -qs 'DLPACK_MAJOR_VERSION 1' "$deps/libs/include/dlpack/dlpack.h" /usr/include/dlpack/dlpack.h; }
 
+have_pip() { python3 -m pip --version &>/dev/null; }
+
 # Debian's NumPy is older than DLPack 1, and conda's needs a newer libstdc++ than the compiler's.
 want_numpy() {
-  want python3-dev '' pkg-config --exists python3 && want python3-pip '' quietly python3 -m pip --version || return
+  want python3-dev '' pkg-config --exists python3 && want python3-pip '' have_pip || return
   [[ -d $deps/python/numpy ]] || quietly python3 -m pip install --target "$deps/python" 'numpy>=2.3'
 }
 

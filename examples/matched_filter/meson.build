@@ -12,7 +12,12 @@ matched_filter_dep = declare_dependency(
 )
 
 # A library, so that the MPI example need not compile CLI11 again.
-matched_filter_options = static_library('matched-filter-options', 'options.cpp', dependencies: [cli11_dep, fmt_dep])
+matched_filter_options = static_library(
+  'matched-filter-options',
+  'options.cpp',
+  dependencies: [cli11_dep, fmt_dep],
+  override_options: ['optimization=0'],
+)
 matched_filter = executable('matched_filter', 'main.cpp', link_with: matched_filter_options, dependencies: matched_filter_dep)
 
 alias_target('demo', matched_filter, with_simulator ? [sluice_sim, sluice_sim_preload] : [])
