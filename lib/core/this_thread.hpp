@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstddef>
 #include <exception>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -16,6 +18,10 @@ class DeferredReports;
 class Keeper {
  public:
   virtual void keep(Counted& object) noexcept = 0;
+
+  /// These two are for the checking mode, which asks whether a download is still writing some pinned bytes.
+  [[nodiscard]] virtual bool has_arrived(const void* first, std::size_t bytes) noexcept = 0;
+  [[nodiscard]] virtual std::string_view name() const noexcept = 0;
 
  protected:
   ~Keeper() = default;

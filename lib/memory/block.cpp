@@ -38,6 +38,18 @@ void Storage::release() {
   released_ = true;
 }
 
+bool Storage::has_arrived(const void* first, std::size_t bytes) noexcept {
+  Keeper* const keeper = this_thread.keeper;
+  return keeper == nullptr || !process_running() || keeper->has_arrived(first, bytes);
+}
+
+void Storage::refuse_early_read() {
+  raise(
+      ErrorKind::invalid_use,
+      "'{}' reads a download before it has arrived: declare it with consumes_on_host, or wait for its future",
+      this_thread.keeper->name());
+}
+
 void Storage::refuse_released() { raise(ErrorKind::invalid_use, "this buffer was released"); }
 
 }  // namespace sluice::detail

@@ -67,6 +67,7 @@ Storage Storage::slice(std::size_t offset, std::size_t count, std::size_t size) 
   Storage part{block_, first + offset * size, count * size, device_};
   part.offset_ = offset_ + offset * size;
   part.whole_bytes_ = sliced() ? whole_bytes_ : bytes_;
+  part.checked_ = checked_;
   return part;
 }
 

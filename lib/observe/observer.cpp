@@ -31,14 +31,16 @@ std::unique_ptr<RuntimeHooks> RuntimeHooks::make(const ObserveOptions& options, 
 }
 
 Observer::Observer(const ObserveOptions& options, Health& health)
-    : health_{health}, profiling_{options.profile}, checking_{*options.check} {
+    : health_{health}, profiling_{options.profile} {
   if (!options.trace.empty()) trace_.emplace(options.trace);
+  if (*options.check) checker_.emplace();
   if (*options.nvtx) nvtx_.emplace();
   if (*options.synchronize) synchronizer_.emplace(health);
 }
 
 std::unique_ptr<ScopeHooks> Observer::scope_opened(Account& account, std::string_view name,
                                                    const ScopeInfo& info) {
+  if (!profiling_ && !nvtx_ && !synchronizer_) return nullptr;
   return std::make_unique<Probe>(*this, account, name, info);
 }
 

@@ -10,6 +10,7 @@
 #include <sluice/runtime/options.hpp>
 
 #include "device/health.hpp"
+#include "observe/checker.hpp"
 #include "observe/device_clock.hpp"
 #include "observe/nvtx.hpp"
 #include "observe/synchronizer.hpp"
@@ -25,7 +26,8 @@ class Observer final : public RuntimeHooks {
   Observer(const ObserveOptions& options, Health& health);
 
   [[nodiscard]] bool profiling() const noexcept override { return profiling_; }
-  [[nodiscard]] bool checking() const noexcept override { return checking_; }
+  [[nodiscard]] bool checking() const noexcept override { return checker_.has_value(); }
+  [[nodiscard]] CheckHooks* checks() noexcept override { return checker_ ? &*checker_ : nullptr; }
   [[nodiscard]] bool needs_events() const noexcept override { return synchronizer_.has_value(); }
   std::unique_ptr<ScopeHooks> scope_opened(Account& account, std::string_view name,
                                            const ScopeInfo& info) override;
@@ -57,7 +59,7 @@ class Observer final : public RuntimeHooks {
 
   Health& health_;
   bool profiling_;
-  bool checking_;
+  std::optional<Checker> checker_;
   std::optional<Trace> trace_;
   std::optional<Nvtx> nvtx_;
   std::optional<Synchronizer> synchronizer_;

@@ -30,6 +30,7 @@ Engine::Engine(Runtime& runtime, Graph graph, const PipelineOptions& options)
         return output.port.type->may_hold_memory();
       })} {
   const RuntimeState::Entry entry{state()};
+  if (state().checks() != nullptr) report_unmade_inputs(graph_.spec(), wiring_);
   for (const auto& node : graph_.spec().nodes) add_stage(*node, options.lanes);
   add_lanes(options);
 }
@@ -38,6 +39,8 @@ void Engine::add_lanes(const PipelineOptions& options) {
   MemoryManager& memory = state().memory();
   std::vector<int> devices = runtime_.devices();
   if (devices.empty()) devices.push_back(Origin::no_device);
+  if (options.fetch && devices.size() > 1)
+    fetching_devices_ = static_cast<std::size_t>(std::ranges::max(devices)) + 1;
   // The lanes of one device draw on the same pools, so they share what is known of a frame's needs.
   std::vector<std::shared_ptr<FrameNeeds>> needs;
   for (const int device : devices) {

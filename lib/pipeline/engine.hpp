@@ -27,6 +27,8 @@ class Engine final : public Resource, public std::enable_shared_from_this<Engine
   [[nodiscard]] const std::vector<Stage>& stages() const noexcept { return stages_; }
   [[nodiscard]] const FrameFormat& frame_format() const noexcept { return frame_format_; }
   [[nodiscard]] std::size_t capacity() const noexcept { return capacity_; }
+  /// One more than the highest device id if products are fetched to their readers, and otherwise 0.
+  [[nodiscard]] std::size_t fetching_devices() const noexcept { return fetching_devices_; }
   [[nodiscard]] bool stops_on_error() const noexcept { return on_error_ == OnError::stop; }
   [[nodiscard]] bool outputs_may_hold_memory() const noexcept { return outputs_may_hold_memory_; }
   [[nodiscard]] std::uint64_t cancelled_below() const noexcept { return cancelled_below_; }
@@ -80,6 +82,7 @@ class Engine final : public Resource, public std::enable_shared_from_this<Engine
   std::size_t capacity_;
   OnError on_error_;
   bool outputs_may_hold_memory_;
+  std::size_t fetching_devices_ = 0;
   std::vector<Stage> stages_;
   std::vector<std::unique_ptr<Lane>> lanes_;
   std::atomic<std::uint64_t> cancelled_below_{0};

@@ -49,6 +49,9 @@ void Lane::make_slots() {
     const bool is_input = product.maker == Wiring::none;  // The input stays in its future.
     slot.carried = product.later_reader != Wiring::none;
     slot.parameter = product.parameter;  // It stays in the future too, which also destroys it.
+    if (engine_.fetching_devices() > 0 && !slot.parameter) {
+      slot.copies = std::make_unique<DeviceCopies>(*product.port->type, engine_.fetching_devices());
+    }
     add(slot, slot.parameter ? product_type<void> : *product.port->type, !is_input && !slot.carried);
     if (slot.carried && slot.type->may_hold_memory()) memory_user_.input_may_hold_memory = true;
     slot.name = product.port->product;
@@ -176,10 +179,13 @@ void Lane::await(Stream& stream, CudaSection& section) noexcept {
 }
 
 void Lane::give_up(Slot& slot) noexcept {
-  if (slot.constructed && !slot.kept && slot.type->visit_buffers != nullptr) {
+  const bool gives_up_value = slot.constructed && !slot.kept;
+  if ((gives_up_value || slot.copies) && slot.type->visit_buffers != nullptr) {
     uses_.clear();
     for (const Origin* user : slot.users) uses_.add(user->point);
-    if (give_up_buffers(slot.value, *slot.type, uses_, state_.devices())) {
+    const bool copy_is_freed = slot.copies && slot.copies->give_up(uses_, state_.devices());
+    if ((gives_up_value && give_up_buffers(slot.value, *slot.type, uses_, state_.devices())) ||
+        copy_is_freed) {
       for (const Point use : uses_) mark(use);
     }
   }

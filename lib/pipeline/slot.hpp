@@ -4,10 +4,12 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <utility>
 #include <vector>
 
 #include "pipeline/delay_line.hpp"
+#include "pipeline/device_copies.hpp"
 #include "runtime/product.hpp"
 
 namespace sluice::detail {
@@ -18,7 +20,7 @@ struct Slot {
   enum class State : std::uint8_t { absent, staged, present, failed };
 
   /// A value with no destructor needs none of the counting below.
-  [[nodiscard]] bool counted() const noexcept { return type->destroy != nullptr || carried; }
+  [[nodiscard]] bool counted() const noexcept { return type->destroy != nullptr || carried || copies; }
 
   void begin_frame() noexcept {
     users_to_run = users.size();
@@ -39,8 +41,9 @@ struct Slot {
   /// Each user does this when its work has ended, and so does the frame if it keeps the value. The lane does
   /// it too, once all the users have run. The last of them destroys the value.
   void release() noexcept {
-    if (holds.fetch_sub(1, std::memory_order_acq_rel) == 1 && std::exchange(constructed, false))
-      type->destroy(value);
+    if (holds.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
+    if (copies) copies->destroy();
+    if (std::exchange(constructed, false) && type->destroy != nullptr) type->destroy(value);
   }
 
   void* value = nullptr;
@@ -52,7 +55,8 @@ struct Slot {
   bool parameter = false;
   /// Whether frames share the value. `carried_value` then owns it, and it never counts as `constructed` here.
   bool carried = false;
-  std::vector<DelayLine*> delay_lines;  ///< To the ports that read it in later frames.
+  std::vector<DelayLine*> delay_lines;   ///< To the ports that read it in later frames.
+  std::unique_ptr<DeviceCopies> copies;  ///< It is null unless the pipeline fetches products.
 
   State state = State::absent;
   bool constructed = false;

@@ -12,7 +12,7 @@ Slot& Step::slot_of(PortId port) const {
   return *ports_[port.index];
 }
 
-void* Step::read(PortId port, Access access) {
+void* Step::read(PortId port, Access access, DeviceCopier copier) {
   const Slot& slot = slot_of(port);
   const PortKind kind = node_.ports[port.index].kind;
   if (slot.state != Slot::State::present) {
@@ -20,14 +20,17 @@ void* Step::read(PortId port, Access access) {
     raise(ErrorKind::invalid_use, "'{}' cannot read '{}' in its last call, which has no inputs", node_.name,
           slot.name);
   }
-  if (streaming_) access = streaming_->prepare_read(kind, slot, access);
-  scope_.read(*slot.origin, access, slot.name);
+  const bool crosses = slot.copies && access != Access::remote && scope_.is_away_from(slot.origin->device);
+  Access order = crosses ? Access::remote : access;
+  if (streaming_) order = streaming_->prepare_read(kind, slot, order);
+  scope_.read(*slot.origin, order, slot.name);
   if (access == Access::in_place) {
     for (const Origin* user : slot.users) {
       if (user != &origin()) scope_.wait_for(user->point);
     }
   }
-  return slot.value;
+  if (!crosses || !may_hold_device_memory(slot.value, *slot.type)) return slot.value;
+  return slot.copies->fetch(scope_, slot.value, copier, slot.name);
 }
 
 Slot& Step::unset_output(PortId port) {
@@ -237,8 +240,8 @@ std::size_t AcquireContext::lane() const noexcept { return step_.lane().index();
 
 std::uint64_t AcquireContext::missed_frames() const { return step_.missed_frames(); }
 
-void* AcquireContext::read_port(detail::PortId port, detail::Access access) {
-  return step_.read(port, access);
+void* AcquireContext::read_port(detail::PortId port, detail::Access access, detail::DeviceCopier copier) {
+  return step_.read(port, access, copier);
 }
 
 void* AcquireContext::claim_output(detail::PortId port) { return step_.unset_output(port).stage(); }

@@ -59,7 +59,7 @@ class Step final : public QueuedWork {
   /// must first wait, for another frame or for the device. It then wakes the lane when it can go on.
   bool advance(Queue& ready, CudaSection& section) noexcept;
 
-  void* read(PortId port, Access access);
+  void* read(PortId port, Access access, DeviceCopier copier);
   /// Throws if the port is another producer's, or already set.
   Slot& unset_output(PortId port);
   [[nodiscard]] std::uint64_t missed_frames() const;

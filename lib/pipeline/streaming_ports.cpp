@@ -5,23 +5,6 @@
 #include "pipeline/lane.hpp"
 
 namespace sluice::detail {
-namespace {
-
-class DeviceBufferFinder final : public OwnedBufferVisitor {
- public:
-  void visit(Storage& storage) noexcept override { found = found || storage.device() != Storage::host; }
-
-  bool found = false;
-};
-
-bool may_hold_device_memory(const Slot& slot) {
-  if (!slot.type->passive) return true;
-  DeviceBufferFinder finder;
-  if (slot.type->visit_buffers != nullptr) slot.type->visit_buffers(slot.value, finder);
-  return finder.found;
-}
-
-}  // namespace
 
 void make_carried_value(Slot& slot, const Lane& lane) {
   slot.carried_value = FutureState::make<CarriedValue>(*slot.type, &lane.state().futures());
@@ -67,6 +50,8 @@ Slot& StreamingPorts::add_previous(Slot& current, DelayLine& line) {
   earlier.slot.type = current.type;
   earlier.slot.name = current.name;
   earlier.slot.carried = true;
+  if (current.copies)
+    earlier.slot.copies = std::make_unique<DeviceCopies>(*current.type, current.copies->devices());
   return earlier.slot;
 }
 
@@ -122,7 +107,8 @@ void StreamingPorts::hold_inputs() {
 
 Access StreamingPorts::prepare_read(PortKind kind, const Slot& slot, Access access) {
   if (kind != PortKind::previous && kind != PortKind::on_host) return access;
-  if (access == Access::read && slot.origin->device != Origin::no_device && may_hold_device_memory(slot)) {
+  if (access == Access::read && slot.origin->device != Origin::no_device &&
+      may_hold_device_memory(slot.value, *slot.type)) {
     scope_.follow(slot.origin->device, slot.name);
   }
   // An earlier frame's stream is left to that frame.

@@ -176,4 +176,16 @@ class Wirer {
 
 Wiring wire(const GraphSpec& graph) { return Wirer{graph}.run(); }
 
+void report_unmade_inputs(const GraphSpec& graph, const Wiring& wiring) {
+  for (std::size_t node = 0; node < graph.nodes.size(); ++node) {
+    for (std::size_t i = 0; const PortSpec& port : graph.nodes[node]->ports) {
+      if (wiring.nodes[node].products[i++] != none) continue;
+      or_report([&] {
+        raise(ErrorKind::invalid_graph, "'{}' may consume the product '{}', which nothing makes",
+              graph.nodes[node]->name, port.product);
+      });
+    }
+  }
+}
+
 }  // namespace sluice::detail

@@ -43,4 +43,7 @@ struct Wiring {
 /// Throws an Error that names the producers unless the graph can run. Linear in its size.
 Wiring wire(const GraphSpec& graph);
 
+/// Tells the error handler of each optional input that nothing makes, which may be a misspelt name.
+void report_unmade_inputs(const GraphSpec& graph, const Wiring& wiring);
+
 }  // namespace sluice::detail

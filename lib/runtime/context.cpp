@@ -77,6 +77,10 @@ void Context::use_bytes(const Storage& storage) {
   keep_bytes(storage);
 }
 
+void Context::check_unshared(const Storage& storage) {
+  if (detail::CheckHooks* const checks = scope_.state().checks()) checks->taking(storage, name());
+}
+
 void Context::keep_bytes(const Storage& storage) {
   if (detail::Block* const block = block_of(storage)) scope_.use(*block);
 }

@@ -4,8 +4,10 @@
 #include <exception>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string_view>
 
+#include <sluice/memory/buffer.hpp>
 #include <sluice/runtime/options.hpp>
 
 #include "memory/ledger.hpp"
@@ -44,6 +46,21 @@ class ScopeHooks {
   virtual std::optional<Failure> culprit(const std::exception_ptr& error) noexcept = 0;
 };
 
+/// The checking mode. Unlike the other hooks it throws, to fail the scope. Any threads may call at once.
+class CheckHooks {
+ public:
+  using Bytes = std::span<const std::byte>;
+
+  /// The device will have written all of `target`, which is pinned memory, by `end`.
+  virtual void download_queued(Bytes target, Point end) = 0;
+  [[nodiscard]] virtual bool has_arrived(Bytes bytes) noexcept = 0;
+  /// Throws if anything has the buffer's memory but that handle and the scope that takes it.
+  virtual void taking(const Storage& buffer, std::string_view taker) = 0;
+
+ protected:
+  ~CheckHooks() = default;
+};
+
 /// Follows one runtime. Any threads may call at once.
 class RuntimeHooks {
  public:
@@ -55,9 +72,12 @@ class RuntimeHooks {
   [[nodiscard]] virtual bool profiling() const noexcept = 0;
   /// Whether the checking mode is on.
   [[nodiscard]] virtual bool checking() const noexcept = 0;
+  /// Null unless it is.
+  [[nodiscard]] virtual CheckHooks* checks() noexcept = 0;
   /// Whether every scope must record an event at its end.
   [[nodiscard]] virtual bool needs_events() const noexcept = 0;
 
+  /// Null if nothing that is turned on follows scopes.
   virtual std::unique_ptr<ScopeHooks> scope_opened(Account& account, std::string_view name,
                                                    const ScopeInfo& info) = 0;
   virtual void drained() noexcept = 0;

@@ -48,6 +48,8 @@ class RuntimeState {
   [[nodiscard]] StateCache& futures() const noexcept { return *futures_; }
   /// Null unless one of the ObserveOptions is on.
   [[nodiscard]] RuntimeHooks* hooks() const noexcept { return hooks_.get(); }
+  /// Null unless the checking mode is on.
+  [[nodiscard]] CheckHooks* checks() const noexcept { return hooks_ ? hooks_->checks() : nullptr; }
   /// Whether the calling thread may start new work.
   [[nodiscard]] bool admits_work() const noexcept { return gate_.admits() && health().usable(); }
 

@@ -55,7 +55,7 @@ class Scope final : private Keeper {
   ~Scope() = default;
 
   [[nodiscard]] RuntimeState& state() const noexcept { return state_; }
-  [[nodiscard]] std::string_view name() const noexcept { return owner_.name; }
+  [[nodiscard]] std::string_view name() const noexcept override { return owner_.name; }
   [[nodiscard]] bool ended() const noexcept { return section_ == nullptr; }
   [[nodiscard]] bool innermost() const noexcept { return this_thread.keeper == this; }
   /// Where it last ended.
@@ -135,6 +135,7 @@ class Scope final : private Keeper {
   [[noreturn]] void refuse(FutureState& future);
 
   void keep(Counted& object) noexcept override;
+  bool has_arrived(const void* first, std::size_t bytes) noexcept override;
   MemoryUser& memory_user() noexcept;
   Requester requester() noexcept;
   Storage hand_out(Block& block, std::size_t bytes, int device);

@@ -45,7 +45,14 @@ Storage Scope::adopt(Space space, void* data, std::size_t bytes, std::function<v
 
 Storage Scope::hand_out(Block& block, std::size_t bytes, int device) {
   keep(block);
-  return {Ref<Counted>{&block}, block.data, bytes, device};
+  Storage storage{Ref<Counted>{&block}, block.data, bytes, device};
+  if (device == Storage::host && state_.checks() != nullptr) storage.set_checked();
+  return storage;
+}
+
+bool Scope::has_arrived(const void* first, std::size_t bytes) noexcept {
+  CheckHooks* const checks = state_.checks();
+  return checks == nullptr || checks->has_arrived({static_cast<const std::byte*>(first), bytes});
 }
 
 void Scope::use(Block& block) {

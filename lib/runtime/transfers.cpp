@@ -7,12 +7,19 @@
 #include <sluice/runtime/context.hpp>
 
 #include "core/raise.hpp"
+#include "runtime/scope.hpp"
 #include "runtime/strided_copy.hpp"
 
 namespace sluice::detail {
 namespace {
 
 bool on_host(const View& view) noexcept { return view.storage.device() == Storage::host; }
+
+// A download that is being recorded does not run now, so there is nothing to check.
+CheckHooks* download_checks(const Scope& scope) noexcept {
+  CheckHooks* const checks = scope.state().checks();
+  return checks != nullptr && !Scope::capturing_here() ? checks : nullptr;
+}
 
 cudaMemoryType memory_type(const void* pointer) {
   cudaPointerAttributes where{};
@@ -119,6 +126,10 @@ Storage Transfers::copy(const View& from, Space to) {
     read(from.storage);
   }
   Storage copied = allocate(to, from.layout.count(), from.element_bytes);
+  // Whoever reads it too early then finds NaN or -1, and not an earlier frame's values.
+  if (to == Space::host && copied.bytes() > 0 && download_checks(ctx_.scope()) != nullptr) {
+    std::memset(copied.data(), 0xFF, copied.bytes());
+  }
   queue(from, {copied, ArrayLayout::packed(from.layout.shape()), from.element_bytes});
   return copied;
 }
@@ -186,6 +197,11 @@ void Transfers::queue(const View& from, const View& to) {
     copy.from = device_address(from);
     copy.to = device_address(to);
     launch_copy(ctx_.stream(), copy);
+  }
+  CheckHooks* const checks = on_host(to) ? download_checks(ctx_.scope()) : nullptr;
+  if (checks != nullptr && to.layout.span() == to.layout.count()) {
+    checks->download_queued({to.data(), to.layout.count() * to.element_bytes},
+                            ctx_.scope().stream().append());
   }
 }
 

@@ -1,6 +1,6 @@
 catch2_tests += {
   'program': 'streaming',
-  'sources': files('function_test.cpp', 'previous_test.cpp', 'serial_test.cpp'),
+  'sources': files('check_test.cpp', 'fetch_test.cpp', 'function_test.cpp', 'previous_test.cpp', 'serial_test.cpp'),
   'dependencies': [support_dep],
 }
 

@@ -83,12 +83,12 @@ class BasicArray {
   template <std::integral... Indices>
     requires(space == Space::host && sizeof...(Indices) == Rank)
   auto& operator()(Indices... indices) {
-    return data()[offset_of({indices...})];
+    return buffer_[offset_of({indices...})];
   }
   template <std::integral... Indices>
     requires(space == Space::host && sizeof...(Indices) == Rank)
   const value_type& operator()(Indices... indices) const {
-    return data()[offset_of({indices...})];
+    return buffer_[offset_of({indices...})];
   }
 
   /// A view of the box that begins at `start` and has the shape `extents`.

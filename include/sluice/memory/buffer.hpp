@@ -31,7 +31,8 @@ class SLUICE_API Storage {
         offset_{std::exchange(other.offset_, 0)},
         whole_bytes_{std::exchange(other.whole_bytes_, 0)},
         device_{other.device_},
-        released_{other.released_} {}
+        released_{other.released_},
+        checked_{other.checked_} {}
   Storage& operator=(Storage other) noexcept {
     swap(other);
     return *this;
@@ -55,12 +56,22 @@ class SLUICE_API Storage {
   /// The allocation that these bytes are part of.
   [[nodiscard]] Storage whole() const;
 
+  /// Has `require_arrived` look at these bytes, and at their slices. It is for the checking mode.
+  void set_checked() noexcept { checked_ = true; }
+  /// Throws Error if a scope is about to touch bytes that a download has yet to write.
+  void require_arrived(const void* first, std::size_t bytes) const {
+    if (checked_ && !has_arrived(first, bytes)) refuse_early_read();
+  }
+
   void release();
   /// Drops the reference to the block, which there must be, but goes on showing its address and size.
   void forget_block() noexcept;
 
  private:
   [[noreturn]] static void refuse_released();
+  // The attribute lets the compiler lift the test of `checked_` out of a loop.
+  [[gnu::pure]] static bool has_arrived(const void* first, std::size_t bytes) noexcept;
+  [[noreturn]] static void refuse_early_read();
   void leave_to_open_scope() noexcept;
 
   void swap(Storage& other) noexcept {
@@ -71,6 +82,7 @@ class SLUICE_API Storage {
     std::swap(whole_bytes_, other.whole_bytes_);
     std::swap(device_, other.device_);
     std::swap(released_, other.released_);
+    std::swap(checked_, other.checked_);
   }
 
   Ref<Counted> block_;
@@ -81,6 +93,7 @@ class SLUICE_API Storage {
   std::size_t whole_bytes_ = 0;
   int device_ = host;
   bool released_ = false;
+  bool checked_ = false;
 };
 
 /// The library's way to a buffer's bytes, which a read-only handle shows to nobody else.
@@ -127,6 +140,7 @@ class BasicSharedBuffer {
   [[nodiscard]] const T* begin() const
     requires(Where == Space::host)
   {
+    storage_.require_arrived(data(), size_bytes());
     return data();
   }
   [[nodiscard]] const T* end() const
@@ -137,6 +151,7 @@ class BasicSharedBuffer {
   const T& operator[](std::size_t index) const
     requires(Where == Space::host)
   {
+    storage_.require_arrived(data() + index, sizeof(T));
     return data()[index];
   }
 
@@ -184,7 +199,7 @@ class BasicBuffer : private BasicSharedBuffer<T, Where> {
   [[nodiscard]] T* begin()
     requires(Where == Space::host)
   {
-    return data();
+    return const_cast<T*>(Shared::begin());
   }
   [[nodiscard]] T* end()
     requires(Where == Space::host)
@@ -194,7 +209,7 @@ class BasicBuffer : private BasicSharedBuffer<T, Where> {
   T& operator[](std::size_t index)
     requires(Where == Space::host)
   {
-    return data()[index];
+    return const_cast<T&>(Shared::operator[](index));
   }
 
   /// Another handle to the same elements, which copies none. Do not write them while it is being read.

@@ -34,6 +34,9 @@ struct PipelineOptions {
   /// The most device memory that one frame holds at a time. When memory is limited or short, a frame starts
   /// only if this much is left for it. Empty means the most that a frame has held so far.
   std::optional<std::size_t> frame_bytes{};
+  /// Whether a product on another device than its reader's is copied there, as copy_to_device does, instead
+  /// of being refused. A frame copies it once for each device.
+  bool fetch = false;
 };
 
 /// Gets each frame's index and its future, which has resolved.

@@ -9,6 +9,7 @@
 
 #include <sluice/pipeline/ports.hpp>
 #include <sluice/runtime/context.hpp>
+#include <sluice/runtime/copy_to_device.hpp>
 
 namespace sluice {
 namespace detail {
@@ -33,12 +34,12 @@ class SLUICE_API AcquireContext : public Context {
 
   template <class T>
   const T& get(In<T> port) {
-    return *static_cast<const T*>(read_port(port.id, detail::Access::read));
+    return *static_cast<const T*>(read_port(port.id, detail::Access::read, detail::device_copier<T>()));
   }
   /// Null in a frame that does not have it.
   template <class T>
   const T* get(OptionalIn<T> port) {
-    return static_cast<const T*>(read_port(port.id, detail::Access::read));
+    return static_cast<const T*>(read_port(port.id, detail::Access::read, detail::device_copier<T>()));
   }
 
   template <class T>
@@ -57,7 +58,7 @@ class SLUICE_API AcquireContext : public Context {
 
   template <class T>
   T& take(InPlace<T> port) {
-    return taken<T>(read_port(port.id, detail::Access::in_place));
+    return taken<T>(read_port(port.id, detail::Access::in_place, detail::device_copier<T>()));
   }
 
  protected:
@@ -66,7 +67,7 @@ class SLUICE_API AcquireContext : public Context {
   void move_output(detail::PortId port, void* value);
 
  private:
-  void* read_port(detail::PortId port, detail::Access access);
+  void* read_port(detail::PortId port, detail::Access access, detail::DeviceCopier copier = nullptr);
 
   detail::Step& step_;
 };

@@ -241,6 +241,7 @@ class SLUICE_API Context {
     if constexpr (AnyData<T>) {
       keep_bytes(detail::storage_in(product));
     }
+    if constexpr (detail::Writable<T>) check_unshared(detail::storage_in(product));
     return product;
   }
 
@@ -295,6 +296,7 @@ class SLUICE_API Context {
   void use_bytes(const detail::Storage& storage);
   /// As `use_bytes`, for memory on any device.
   void keep_bytes(const detail::Storage& storage);
+  void check_unshared(const detail::Storage& storage);
 
   detail::Scope& scope_;
 };
