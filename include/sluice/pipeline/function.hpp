@@ -105,8 +105,8 @@ struct Argument<Previous<T, Back>> {
 template <class T, std::size_t Back>
 struct Argument<const Previous<T, Back>&> : Argument<Previous<T, Back>> {};
 
-/// The ports behind what a function returns. `names` has one for each.
-template <class T>
+/// The ports behind what a function returns. `names` has one for each. Only the outermost tuple `Splits`.
+template <class T, bool Splits = true>
 struct Returned {
   static_assert(std::is_object_v<T> && !std::is_const_v<T>, "return a product by value, and not const");
   static constexpr std::size_t count = 1;
@@ -125,24 +125,24 @@ struct Returned<void> {
   Returned(Ports& /*ports*/, const std::string_view* /*names*/, bool /*filters*/) noexcept {}
 };
 
-template <class T>
-struct Returned<std::optional<T>> {
-  static constexpr std::size_t count = Returned<T>::count;
+template <class T, bool Splits>
+struct Returned<std::optional<T>, Splits> {
+  static constexpr std::size_t count = Returned<T, Splits>::count;
 
   Returned(Ports& ports, const std::string_view* names, bool /*filters*/) : inner{ports, names, true} {}
   void put(ProduceContext& ctx, std::optional<T>&& value) const {
     if (value) inner.put(ctx, std::move(*value));
   }
 
-  Returned<T> inner;
+  Returned<T, Splits> inner;
 };
 
 template <class... Ts>
 struct Returned<std::tuple<Ts...>> {
-  static constexpr std::size_t count = (Returned<Ts>::count + ... + 0);
+  static constexpr std::size_t count = sizeof...(Ts);
 
   Returned(Ports& ports, const std::string_view* names, bool filters)
-      : members{Returned<Ts>{ports, std::exchange(names, names + Returned<Ts>::count), filters}...} {}
+      : members{Returned<Ts, false>{ports, std::exchange(names, names + 1), filters}...} {}
   void put(ProduceContext& ctx, std::tuple<Ts...>&& values) const {
     put(ctx, values, std::index_sequence_for<Ts...>{});
   }
@@ -151,7 +151,7 @@ struct Returned<std::tuple<Ts...>> {
     (std::get<Index>(members).put(ctx, std::move(std::get<Index>(values))), ...);
   }
 
-  std::tuple<Returned<Ts>...> members;
+  std::tuple<Returned<Ts, false>...> members;
 };
 
 /// All the ports of a function that has this result and, after its context, these parameters.
