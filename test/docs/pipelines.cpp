@@ -52,6 +52,18 @@ void two_devices(const std::vector<float>& values) {
   const auto here = runtime.enqueue({.device = 1}, [&](sluice::Context& ctx) { return ctx.fetch(there); });
 }
 
+void fetching(sluice::Runtime& runtime, sluice::Graph graph) {
+  sluice::Pipeline<Values> pipeline{runtime, std::move(graph), {.fetch = true}};
+}
+
+struct Stereo {
+  Stereo copy_to_device(sluice::Context& ctx) const { return {ctx.copy(left), ctx.copy(right), rate}; }
+
+  sluice::Buffer<float> left;
+  sluice::Buffer<float> right;
+  double rate = 0;
+};
+
 class Total final : public sluice::SerialProducer {
  public:
   explicit Total(sluice::Ports& ports) : in_{ports.consumes<sluice::Buffer<float>>("samples")} {
