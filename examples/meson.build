@@ -1,6 +1,7 @@
 subdir('hello')
 if with_fft and with_jit
   subdir('matched_filter')
+  subdir('live_search')
   subdir('mpi')
 endif
 if with_fft

@@ -38,7 +38,9 @@ Template make_template(const Chirp& chirp) {
   return waveform;
 }
 
-Signal make_signal(std::uint64_t seed, const std::optional<Hidden>& hidden) {
+}  // namespace
+
+Signal make_up_signal(std::uint64_t seed, const std::optional<Hidden>& hidden) {
   std::mt19937_64 random{seed};
   std::normal_distribution<double> noise;
   Signal signal(length);
@@ -56,8 +58,6 @@ Signal make_signal(std::uint64_t seed, const std::optional<Hidden>& hidden) {
   return signal;
 }
 
-}  // namespace
-
 Inputs make_up_inputs(std::uint64_t seed) {
   Inputs inputs;
   inputs.rate = rate;
@@ -74,7 +74,7 @@ Inputs make_up_inputs(std::uint64_t seed) {
     if (i + 1 < signal_count) hidden = {i % bank.size(), {sample, 20 - 2.0 * i}};
     const std::string name = "noise-" + std::to_string(i + 1);
     inputs.signals.push_back(
-        {name, name, [own = random(), hidden] { return make_signal(own, hidden); }, hidden});
+        {name, name, [own = random(), hidden] { return make_up_signal(own, hidden); }, hidden});
   }
   return inputs;
 }

@@ -10,4 +10,7 @@ namespace matched_filter {
 /// Each signal depends only on the seed.
 [[nodiscard]] Inputs make_up_inputs(std::uint64_t seed = 1);
 
+/// One such signal, with any chirp of that bank at any place.
+[[nodiscard]] Signal make_up_signal(std::uint64_t seed, const std::optional<Hidden>& hidden);
+
 }  // namespace matched_filter

@@ -1,14 +1,24 @@
+# The signals and templates, which the live search reads too.
+matched_filter_inputs_dep = declare_dependency(
+  include_directories: '.',
+  link_with: static_library(
+    'matched-filter-inputs',
+    files('chirps.cpp', 'search/samples.cpp', 'io/inputs.cpp', 'io/npy.cpp', 'io/text.cpp'),
+    dependencies: fmt_dep,
+  ),
+  dependencies: fmt_dep,
+)
+
 # All but the command line, so that other programs can run the same search.
 matched_filter_lib = static_library(
   'matched-filter',
   cuda.process('search/search.cu', extra_args: sluice_cuda_args),
-  files('chirps.cpp', 'search/samples.cpp', 'io/inputs.cpp', 'io/npy.cpp', 'io/plot.cpp', 'io/report.cpp', 'io/text.cpp'),
-  dependencies: [sluice_fft_dep, sluice_jit_dep, fmt_dep],
+  files('io/plot.cpp', 'io/report.cpp'),
+  dependencies: [sluice_fft_dep, sluice_jit_dep, matched_filter_inputs_dep],
 )
 matched_filter_dep = declare_dependency(
-  include_directories: '.',
   link_with: matched_filter_lib,
-  dependencies: [sluice_fft_dep, sluice_jit_dep, fmt_dep],
+  dependencies: [sluice_fft_dep, sluice_jit_dep, matched_filter_inputs_dep],
 )
 
 # A library, so that the MPI example need not compile CLI11 again.

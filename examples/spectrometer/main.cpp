@@ -2,9 +2,9 @@
 // in a fixed amount of memory.
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <cstdlib>
-#include <future>
 #include <iostream>
 #include <numbers>
 
@@ -45,43 +45,62 @@ std::size_t live_bytes(const sluice::Runtime& runtime) {
   return bytes;
 }
 
-/// A frame keeps its lane until all its work has ended, so whatever is slow belongs after the pipeline. This
-/// draws on a thread of its own, and drops the previews that come while it is busy.
+/// The slowest display there can be: it does nothing until the observation is over. It is a pipeline with a
+/// thread of its own, behind a channel that keeps only the newest preview.
 class Monitor {
  public:
-  explicit Monitor(sluice::Output<HostSpectra> preview) : preview_{preview} {}
+  explicit Monitor(sluice::Runtime& runtime)
+      : display_{runtime,
+                 make_graph(),
+                 {.lanes = 1, .backlog = 0, .executor = std::make_shared<sluice::ThreadPool>(1)}},
+        previews_{
+            sluice::open_channel(display_, {.capacity = 1, .when_full = sluice::WhenFull::drop_oldest})} {}
+  ~Monitor() { unstick(); }
+  Monitor(const Monitor&) = delete;
+  Monitor& operator=(const Monitor&) = delete;
 
-  void offer(const sluice::Future<sluice::Frame>& frame) {
-    if (frame.get().find(preview_) == nullptr) return;
-    if (drawing_.valid() && drawing_.status().pending()) return;
-    drawing_ = frame.then(thread_, [preview = preview_, unstuck = unstuck_](const auto& shown) {
-      unstuck.wait();  // The slowest display there can be: it does nothing until the observation is over.
-      const HostSpectra& spectra = shown.get().get(preview);
-      const float2* peak =
-          std::max_element(spectra.begin(), spectra.begin() + settings.channels(),
-                           [](float2 a, float2 b) { return std::hypot(a.x, a.y) < std::hypot(b.x, b.y); });
-      return static_cast<std::size_t>(peak - spectra.begin());
-    });
-  }
+  [[nodiscard]] const sluice::Channel<HostSpectra>& previews() const { return previews_; }
 
   /// Lets the display catch up, and gives the strongest channel that it showed.
   std::size_t finish() {
-    unstick_.set_value();
-    return drawing_.get();
+    unstick();
+    display_.drain();
+    return shown_;
   }
 
  private:
-  sluice::Output<HostSpectra> preview_;
-  std::shared_ptr<sluice::Executor> thread_ = std::make_shared<sluice::ThreadPool>(1);
-  std::promise<void> unstick_;
-  std::shared_future<void> unstuck_ = unstick_.get_future();
-  sluice::Future<std::size_t> drawing_;
+  using Input = sluice::Future<HostSpectra>;
+
+  sluice::Graph make_graph() {
+    sluice::Graph graph;
+    graph.input<Input>("preview");
+    graph.add("draw", {"preview"}, {}, [this](sluice::Context& /*ctx*/, const Input& preview) {
+      stuck_.wait(true);
+      const HostSpectra& spectra = preview.get();
+      const float2* peak =
+          std::max_element(spectra.begin(), spectra.begin() + settings.channels(),
+                           [](float2 a, float2 b) { return std::hypot(a.x, a.y) < std::hypot(b.x, b.y); });
+      shown_ = static_cast<std::size_t>(peak - spectra.begin());
+    });
+    return graph;
+  }
+
+  void unstick() {
+    stuck_ = false;
+    stuck_.notify_all();
+  }
+
+  std::atomic<bool> stuck_{true};
+  std::size_t shown_ = 0;
+  sluice::Pipeline<Input> display_;
+  sluice::Channel<HostSpectra> previews_;
 };
 
 /// Gives whether all went as it should.
 bool run() {
   sluice::Runtime runtime;
   sluice::FftPlanPool plans{runtime};
+  Monitor monitor{runtime};
 
   sluice::Graph graph;
   graph.input<Samples>("samples");
@@ -89,7 +108,7 @@ bool run() {
   graph.add<Integrate>("integrate", settings);
   graph.add<Preview>("preview", settings);
   const auto integration = graph.output<Integration>("integration");
-  Monitor monitor{graph.output<HostSpectra>("preview")};
+  graph.send("preview", monitor.previews());
   sluice::Pipeline<Samples> pipeline{runtime, std::move(graph), {.lanes = 4, .backlog = 2}};
 
   // The pipeline asks for a block only when it has room, and that is all the flow control there is.
@@ -103,7 +122,6 @@ bool run() {
 
   std::size_t right = 0;
   const auto sink = [&](std::uint64_t index, const sluice::Future<sluice::Frame>& frame) {
-    monitor.offer(frame);
     if (const Integration* power = frame.get().find(integration)) {
       std::cout << "up to block " << index << ": power " << (*power)[tone_channel] << '\n';
       if (is_right(*power, right + 1)) ++right;
@@ -114,7 +132,8 @@ bool run() {
   const std::size_t shown = monitor.finish();
   const std::size_t streamed_bytes = blocks * settings.block_size() * sizeof(float);
   std::cout << right << " of " << integrations << " integrations are right\n"
-            << "the monitor shows a tone in channel " << shown << '\n'
+            << "the monitor shows a tone in channel " << shown << ", and has skipped "
+            << monitor.previews().stats().dropped << " previews\n"
             << streamed_bytes / 1024 << " KiB went through at most " << peak_bytes / 1024
             << " KiB of buffers\n";
   return right == integrations && shown == tone_channel && peak_bytes < streamed_bytes / 8;

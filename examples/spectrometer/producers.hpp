@@ -6,7 +6,7 @@
 #include <sluice/sluice.hpp>
 
 // samples -> Channelize -> spectra -+-> Integrate -> integration
-//                                   +-> Preview   -> preview
+//                                   +-> Preview   -> preview => a channel to the monitor
 namespace spectrometer {
 
 struct Settings {
