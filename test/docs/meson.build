@@ -3,7 +3,7 @@
 # has an empty line.
 docs_sources = files('fft.cpp', 'kernel_cache.cpp', 'observing.cpp', 'pipelines.cpp', 'scopes.cpp', 'simulator.cpp')
 docs_sources += files('handles.cpp', 'views.cpp')
-docs_sources += files('streaming.cpp')
+docs_sources += files('channels.cpp', 'streaming.cpp')
 docs_code = static_library(
   'docs-code',
   docs_sources,
