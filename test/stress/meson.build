@@ -9,6 +9,7 @@ catch2_tests += {
     'heap.cpp',
     'random_test.cpp',
     'trial.cpp',
+    'trial_model.cpp',
     'waits_test.cpp',
     'workshop.cpp',
   ),

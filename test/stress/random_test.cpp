@@ -13,9 +13,12 @@ void run_random_graph(Dice& dice) {
   sluice::RuntimeOptions options = random_runtime(dice);
   options.observe.synchronize = dice.one_in(16);
   if (dice.one_in(2)) options.max_bytes = tight_limit;
+  if (dice.one_in(8)) options.observe.check = true;
   Workshop shop{options, dice.one_in(4)};
   std::vector<Node> nodes = random_nodes(dice, shop.runtime->devices());
-  Trial trial{shop, std::move(nodes), dice.seed()};
+  const bool fetches = dice.one_in(3);
+  Trial trial{shop, std::move(nodes), dice.seed(), fetches};
+  std::vector<Future<Frame>> flushed;
   const bool stops = dice.one_in(8);
   std::vector<Future<Frame>> frames;
   std::size_t cancelled_below = 0;
@@ -26,7 +29,8 @@ void run_random_graph(Dice& dice) {
         trial.graph(),
         {.lanes = 1 + dice.below(4),
          .backlog = dice.below(4),
-         .on_error = stops ? sluice::OnError::stop : sluice::OnError::keep_going}};
+         .on_error = stops ? sluice::OnError::stop : sluice::OnError::keep_going,
+         .fetch = fetches}};
     for (const std::size_t count = 1 + dice.below(10); frames.size() < count;) {
       std::optional<Future<Frame>> frame = dice.one_in(2) ? pipeline.try_submit(frames.size()) : std::nullopt;
       if (!frame) frame = pipeline.submit(frames.size());
@@ -40,11 +44,13 @@ void run_random_graph(Dice& dice) {
       if (dice.one_in(10)) frame->wait();
       if (dice.one_in(20)) shop.runtime->trim();
       if (dice.one_in(10)) shop.table.replace(Workshop::make_table);
+      if (dice.one_in(3)) trial.tune(frames.size(), static_cast<int>(dice.below(1000)));
       if (dice.one_in(25)) {
         pipeline.cancel();
         cancelled_below = frames.size();
       }
     }
+    if (dice.one_in(2)) flushed = pipeline.flush();
   }
   expect(test::eventually([&] { return resolved == frames.size(); }), "a frame did not resolve just once");
   for (std::size_t i = 0; i < frames.size(); ++i) {
@@ -54,6 +60,7 @@ void run_random_graph(Dice& dice) {
     }
     trial.check_next(frames[i], may_be_cancelled);
   }
+  if (!flushed.empty()) trial.check_flush(flushed, stops);
   expect(
       std::ranges::all_of(shop.runtime->close(), [](const sluice::HeldMemory& held) { return !held.device; }),
       "device memory is still held");

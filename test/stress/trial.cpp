@@ -14,28 +14,12 @@ using sluice::Ports;
 using sluice::ProduceContext;
 using HostInts = sluice::HostBuffer<int>;
 
-std::string name_of(std::size_t node) { return fmt::format("node {}", node); }
-
 // A die that depends on nothing but its arguments, so that producers and the model agree.
 std::uint64_t roll(std::uint64_t seed, std::uint64_t frame, std::size_t node) {
   std::uint64_t bits = seed + (frame * 1009) + node;
   for (int i = 0; i < 2; ++i) bits = (bits ^ (bits >> 31U)) * 0x9e3779b97f4a7c15U;
   return bits >> 32U;
 }
-
-int offset_of(std::uint64_t frame, std::size_t node) { return static_cast<int>((frame * 100) + node); }
-
-class Download final : public sluice::GlobalProducer {
- public:
-  Download(Ports& ports, const std::string& product)
-      : in_{ports.consumes<Ints>(product)}, out_{ports.produces<HostInts>(product + " shown")} {}
-
- private:
-  void produce(ProduceContext& ctx) const override { ctx.put(out_, ctx.download(ctx.get(in_))); }
-
-  sluice::In<Ints> in_;
-  sluice::Out<HostInts> out_;
-};
 
 }  // namespace
 
@@ -58,6 +42,11 @@ std::vector<Node> random_nodes(Dice& dice, const std::vector<int>& devices) {
         (dice.one_in(4) ? node.may_use : node.needs).push_back(input);
       }
     }
+    if (const std::size_t read = dice.below(nodes.size());
+        read < index && nodes[read].shown && dice.one_in(2)) {
+      node.on_host = read;
+    }
+    node.tuned = dice.one_in(4);
     if (dice.one_in(6)) node.filter_odds = 3;
     if (mishaps && dice.one_in(4)) node.mishap_odds = 4;
     node.shown = !dice.one_in(3);
@@ -65,6 +54,10 @@ std::vector<Node> random_nodes(Dice& dice, const std::vector<int>& devices) {
     node.options.fixed_stream = dice.one_in(8);
     if (pins && !node.takes && dice.one_in(2)) node.options.device = devices[dice.below(devices.size())];
     readable.push_back(index++);
+  }
+  for (Node& node : nodes) {
+    if (dice.one_in(4))
+      node.previous = {readable[dice.below(readable.size())], 1 + dice.below(Earlier::furthest)};
   }
   return nodes;
 }
@@ -84,6 +77,7 @@ std::vector<Node> every_part() {
        .needs = {1, 3},
        .may_use = {2},
        .options = {.fixed_stream = true}},
+      {.on_host = 2, .previous = Earlier{4, 1}, .tuned = true},
   };
 }
 
@@ -100,6 +94,10 @@ class Trial::Body {
     for (const std::size_t input : node_.needs) needs_.push_back(ports.consumes<Ints>(name_of(input)));
     for (const std::size_t input : node_.may_use) may_use_.push_back(ports.may_consume<Ints>(name_of(input)));
     if (node_.takes) takes_ = ports.takes<Ints>(name_of(*node_.takes));
+    if (node_.on_host) on_host_ = ports.consumes_on_host<HostInts>(name_of(*node_.on_host) + " shown");
+    if (const auto& earlier = node_.previous)
+      previous_ = ports.consumes_previous<Ints>(name_of(earlier->node), earlier->back);
+    if (node_.tuned) tuning_ = ports.consumes<int>("tuning");
     ports.set_options(node_.options);
   }
 
@@ -107,8 +105,9 @@ class Trial::Body {
     Visit& visit = trial_.visit(ctx.get(frame_), index_);
     ++visit.calls;
     visit.lane = ctx.lane();
+    if (node_.base == Base::serial) visit.missed = ctx.missed_frames();
     if (mishap(ctx) == Mishap::throws_first) throw Planned{};
-    Ints values = combine_inputs(ctx);
+    Ints values = combine_inputs(ctx, visit);
     if (state != nullptr) {
       accumulate(ctx, values, *state, visit);
       values = ctx.copy(*state);
@@ -120,15 +119,22 @@ class Trial::Body {
     if (!trial_.filters(ctx.frame(), index_)) ctx.put(out_, std::move(values));
   }
 
+  void publish(ProduceContext& ctx, Ints state) const {
+    ctx.use(state);
+    if (!state.empty()) ctx.put(out_, std::move(state));
+  }
+
   [[nodiscard]] Mishap mishap(const AcquireContext& ctx) const { return trial_.mishap(ctx.frame(), index_); }
 
  private:
-  Ints combine_inputs(AcquireContext& ctx) const {
+  Ints combine_inputs(AcquireContext& ctx, Visit& visit) const {
     Ints base = takes_ ? std::move(ctx.take(*takes_)) : Ints{};
-    std::array<const Ints*, 3> inputs{};
+    std::array<const Ints*, 4> inputs{};
     std::size_t count = 0;
     // Where some nodes name a device, only a first input is sure to be on this one's.
-    const auto remote = [&] { return trial_.has_pins_ && (node_.options.device || takes_ || count > 0); };
+    const auto remote = [&] {
+      return trial_.has_pins_ && !trial_.fetches_ && (node_.options.device || takes_ || count > 0);
+    };
     for (const auto port : needs_) {
       const Ints& input = remote() ? ctx.get_remote(port) : ctx.get(port);
       inputs.at(count++) = &input;
@@ -136,7 +142,18 @@ class Trial::Body {
     for (const auto port : may_use_) {
       if (const Ints* input = remote() ? ctx.get_remote(port) : ctx.get(port)) inputs.at(count++) = input;
     }
-    return combine(ctx, std::move(base), {inputs.data(), count}, offset_of(ctx.frame(), index_));
+    if (previous_) {
+      const Ints* const earlier = trial_.fetches_ ? ctx.get(*previous_) : ctx.get_remote(*previous_);
+      visit.had_previous = earlier != nullptr;
+      if (earlier != nullptr) inputs.at(count++) = earlier;
+    }
+    const std::span read{inputs.data(), count};
+    if (trial_.fetches_) {
+      for (const Ints* input : read) ctx.use(*input);  // Refuses one that was not fetched.
+    }
+    const int offset =
+        offset_of(ctx.frame(), index_, on_host_ ? ctx.get(*on_host_)[0] : 0, tuning_ ? ctx.get(*tuning_) : 0);
+    return combine(ctx, std::move(base), read, offset);
   }
 
   // Later frames build on the state, so it must be known whether each launch was accepted.
@@ -161,6 +178,9 @@ class Trial::Body {
   std::vector<sluice::In<Ints>> needs_;
   std::vector<sluice::OptionalIn<Ints>> may_use_;
   std::optional<sluice::InPlace<Ints>> takes_;
+  std::optional<sluice::In<HostInts>> on_host_;
+  std::optional<sluice::OptionalIn<Ints>> previous_;
+  std::optional<sluice::In<int>> tuning_;
 };
 
 class Trial::Stateless final : public sluice::GlobalProducer {
@@ -177,9 +197,12 @@ class Trial::Stateless final : public sluice::GlobalProducer {
 };
 
 template <class Parent>
-class Trial::Stateful final : public Parent {
+class Trial::Stateful : public Parent {
  public:
   Stateful(Ports& ports, Trial* trial, std::size_t index) : body_{ports, *trial, index} {}
+
+ protected:
+  void publish_state(ProduceContext& ctx) { body_.publish(ctx, std::move(state_)); }
 
  private:
   void produce(ProduceContext& ctx) override {
@@ -189,6 +212,14 @@ class Trial::Stateful final : public Parent {
 
   Body body_;
   Ints state_;
+};
+
+class Trial::Serial final : public Stateful<sluice::SerialProducer> {
+ public:
+  using Stateful::Stateful;
+
+ private:
+  void on_flush(ProduceContext& ctx) override { publish_state(ctx); }
 };
 
 class Trial::Synchronizing final : public sluice::SynchronizingProducer<HostInts> {
@@ -211,17 +242,19 @@ class Trial::Synchronizing final : public sluice::SynchronizingProducer<HostInts
   Body body_;
 };
 
-Trial::Trial(Workshop& shop, std::vector<Node> nodes, std::uint64_t seed)
+Trial::Trial(Workshop& shop, std::vector<Node> nodes, std::uint64_t seed, bool fetches)
     : shop_{shop},
       nodes_{std::move(nodes)},
       seed_{seed},
       has_pins_{
           std::ranges::any_of(nodes_, [](const Node& node) { return node.options.device.has_value(); })},
+      fetches_{fetches},
       visits_(window * nodes_.size()) {}
 
 sluice::Graph Trial::graph() {
   sluice::Graph graph;
   graph.input<std::uint64_t>("frame");
+  parameter_ = graph.parameter("tuning", tunings_.at(0));
   std::vector<std::size_t> order(nodes_.size());
   std::iota(order.begin(), order.end(), 0);
   std::shuffle(order.begin(), order.end(), std::mt19937_64{seed_});
@@ -230,13 +263,25 @@ sluice::Graph Trial::graph() {
     const Base base = nodes_[index].base;
     if (base == Base::global) graph.add<Stateless>(name, this, index);
     if (base == Base::lane) graph.add<Stateful<sluice::LaneProducer>>(name, this, index);
-    if (base == Base::serial) graph.add<Stateful<sluice::SerialProducer>>(name, this, index);
+    if (base == Base::serial) graph.add<Serial>(name, this, index);
     if (base == Base::synchronizing) graph.add<Synchronizing>(name, this, index);
     if (!nodes_[index].shown) continue;
-    graph.add<Download>("show " + name, name);
+    graph.add("show " + name, {name}, {name + " shown"},
+              [](Context& ctx, const Ints& values) { return ctx.download(values); });
     outputs_.emplace(index, graph.output<HostInts>(name + " shown"));
   }
   return graph;
+}
+
+void Trial::tune(std::uint64_t next_frame, int value) {
+  tunings_[next_frame] = value;
+  if (parameter_) parameter_->set(value);
+}
+
+std::string Trial::name_of(std::size_t node) { return fmt::format("node {}", node); }
+
+int Trial::offset_of(std::uint64_t frame, std::size_t node, int read, int tuning) {
+  return static_cast<int>((frame * 100) + node) + (read % 1000) + tuning;
 }
 
 Trial::Visit& Trial::visit(std::uint64_t frame, std::size_t node) {
@@ -252,68 +297,6 @@ Mishap Trial::mishap(std::uint64_t frame, std::size_t node) const {
   const unsigned odds = nodes_[node].mishap_odds;
   const std::uint64_t die = roll(~seed_, frame, node);
   return odds > 0 && die % odds == 0 ? static_cast<Mishap>(1 + (die / odds % 3)) : Mishap::none;
-}
-
-Trial::Product Trial::model(std::uint64_t frame, std::size_t index, const std::vector<Product>& made,
-                            bool excused) {
-  const Node& node = nodes_[index];
-  const Visit seen = std::exchange(visit(frame, index), {});
-  bool failed = node.takes && made[*node.takes].failed;
-  bool runs = !node.takes || made[*node.takes].values;
-  std::vector<const Values*> inputs;
-  for (const auto* list : {&node.needs, &node.may_use}) {
-    for (const std::size_t input : *list) {
-      const Product& product = made[input];
-      if (product.values) inputs.push_back(&*product.values);
-      failed |= product.failed;
-      runs &= product.values || list == &node.may_use;
-    }
-  }
-  runs &= !failed;
-  if (seen.calls != (runs ? 1 : 0) && !(excused && seen.calls == 0)) {
-    expect(false, fmt::format("node {} ran {} times in frame {}", index, seen.calls, frame));
-  }
-  if (!runs) return {.values = {}, .failed = failed};
-
-  Values values =
-      combine(node.takes ? made[*node.takes].values.value() : Values{}, inputs, offset_of(frame, index));
-  if (seen.changed_state) {
-    Values& state = states_[{index, node.base == Base::lane ? seen.lane : 0}];
-    state = values = combine({}, std::array<const Values*, 2>{&state, &values}, 0);
-  }
-  values = Workshop::apply(node.operation, values);
-  if (node.base == Base::synchronizing) std::ranges::reverse(values);
-  if (mishap(frame, index) != Mishap::none) return {.values = {}, .failed = true};
-  return filters(frame, index) ? Product{} : Product{.values = values};
-}
-
-void Trial::check_next(const sluice::Future<sluice::Frame>& frame, bool excused) {
-  const std::uint64_t index = checked_++;
-  const auto demand = [index](bool condition, const std::string& otherwise) {
-    if (!condition) expect(false, fmt::format("frame {} {}", index, otherwise));
-  };
-  demand(!frame.valid() || !frame.status().pending(), "is still pending");
-  const bool ready = frame.valid() && frame.status().ready();
-  std::vector<Product> made;
-  made.reserve(nodes_.size());
-  for (std::size_t node = 0; node < nodes_.size(); ++node) {
-    made.push_back(model(index, node, made, excused && !ready));
-  }
-  if (!frame.valid()) return;
-  const bool should_fail = std::ranges::any_of(made, &Product::failed);
-  if (!ready) {
-    const sluice::Status status = frame.status();
-    const bool planned = is_planned(status.error()) && should_fail;
-    return demand(planned || excused, "failed: " + status.message());
-  }
-  demand(!should_fail, "should have failed");
-  demand(frame.get().index() == index, "has another's index");
-  for (const auto& [node, output] : outputs_) {
-    const HostInts* const actual = frame.get().find(output);
-    const std::optional<Values>& expected = made[node].values;
-    demand(expected ? actual != nullptr && same(*actual, *expected) : actual == nullptr,
-           "has wrong values from " + name_of(node));
-  }
 }
 
 }  // namespace stress
