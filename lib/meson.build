@@ -88,9 +88,13 @@ sluice_sources = files(
   'pipeline/lane.cpp',
   'pipeline/pipeline.cpp',
   'pipeline/pump.cpp',
+  'pipeline/replay_cache.cpp',
   'pipeline/step.cpp',
   'pipeline/step_setup.cpp',
   'pipeline/streaming_ports.cpp',
+  'pipeline/stretch.cpp',
+  'pipeline/stretch_capture.cpp',
+  'pipeline/stretch_plan.cpp',
   'pipeline/wiring.cpp',
 )
 

@@ -155,6 +155,11 @@ void MemoryPool::add_uses(Block& block, const PointSet& uses) noexcept {
   block.uses.add(uses);
 }
 
+bool MemoryPool::uses_have_ended(const Block& block) const noexcept {
+  const std::scoped_lock lock{mutex_};
+  return block.uses.passed();
+}
+
 void MemoryPool::add_all_queued_work(Block& block) {
   const std::vector<Stream*> streams = devices_.all_streams();
   const std::scoped_lock lock{mutex_};

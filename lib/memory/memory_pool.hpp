@@ -97,6 +97,7 @@ class MemoryPool final : public Resource, public std::enable_shared_from_this<Me
   /// Notes work that uses a lent block.
   void add_use(Block& block, Point use) noexcept;
   void add_uses(Block& block, const PointSet& uses) noexcept;
+  [[nodiscard]] bool uses_have_ended(const Block& block) const noexcept;
   /// Keeps a lent block from being reused until all the work that is queued now has ended.
   void add_all_queued_work(Block& block);
   /// Takes back a block that has no references left. It never blocks.

@@ -1,24 +1,11 @@
 #include "observe/observer.hpp"
 
-#include <cstdlib>
 #include <string_view>
 
+#include "core/switches.hpp"
 #include "observe/probe.hpp"
 
 namespace sluice::detail {
-namespace {
-
-bool turned_on(std::optional<bool> option, const char* variable) {
-  if (option) return *option;
-  const char* const set = std::getenv(variable);
-  const std::string_view value = set != nullptr ? set : "";
-  if (!value.empty() && value != "0" && value != "1") {
-    raise(ErrorKind::invalid_argument, "{} is '{}', but must be 0 or 1", variable, value);
-  }
-  return value == "1";
-}
-
-}  // namespace
 
 std::unique_ptr<RuntimeHooks> RuntimeHooks::make(const ObserveOptions& options, Health& health) {
   const ObserveOptions chosen{.profile = options.profile || !options.trace.empty(),

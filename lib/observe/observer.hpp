@@ -28,6 +28,7 @@ class Observer final : public RuntimeHooks {
   [[nodiscard]] bool profiling() const noexcept override { return profiling_; }
   [[nodiscard]] bool checking() const noexcept override { return checker_.has_value(); }
   [[nodiscard]] CheckHooks* checks() noexcept override { return checker_ ? &*checker_ : nullptr; }
+  [[nodiscard]] bool synchronizing() const noexcept override { return synchronizer_.has_value(); }
   [[nodiscard]] bool needs_events() const noexcept override { return synchronizer_.has_value(); }
   std::unique_ptr<ScopeHooks> scope_opened(Account& account, std::string_view name,
                                            const ScopeInfo& info) override;

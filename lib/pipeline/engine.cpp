@@ -32,6 +32,8 @@ Engine::Engine(Runtime& runtime, Graph graph, const PipelineOptions& options)
   const RuntimeState::Entry entry{state()};
   if (state().checks() != nullptr) report_unmade_inputs(graph_.spec(), wiring_);
   for (const auto& node : graph_.spec().nodes) add_stage(*node, options.lanes);
+  stretches_ = Stretches::find(graph_.spec(), wiring_, options.lanes, state().why_no_replay());
+  if (stretches_) state().attach(stretches_);
   add_lanes(options);
 }
 
@@ -274,8 +276,18 @@ void Engine::dismantle() noexcept {
     free_lanes_.clear();
   }
   for (auto& lane : lanes_) lane.reset();
+  stretches_.reset();
   stages_.clear();
   const Graph gone = std::move(graph_);
+}
+
+std::vector<ReplayStats> Engine::replay_stats() const {
+  require_cuda_allowed();
+  std::vector<ReplayStats> stats;
+  const std::scoped_lock lock{mutex_};
+  if (!stretches_) return stats;
+  for (const StretchPlan& plan : stretches_->plans) stats.push_back(plan.stats(next_turn_));
+  return stats;
 }
 
 void Engine::collect(std::vector<PoolStats>& stats) const {

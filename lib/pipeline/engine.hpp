@@ -10,6 +10,7 @@
 
 #include "pipeline/channels/joints.hpp"
 #include "pipeline/lane.hpp"
+#include "pipeline/stretch_plan.hpp"
 
 namespace sluice::detail {
 
@@ -21,6 +22,10 @@ class Engine final : public Resource, public std::enable_shared_from_this<Engine
   ~Engine() override = default;
 
   [[nodiscard]] RuntimeState& state() const noexcept { return runtime_.state(); }
+  [[nodiscard]] const RuntimeLink& runtime() const noexcept { return runtime_; }
+  /// Null if no producer is replayable.
+  [[nodiscard]] Stretches* stretches() const noexcept { return stretches_.get(); }
+  [[nodiscard]] std::vector<ReplayStats> replay_stats() const;
   [[nodiscard]] Executor& executor() const noexcept { return *executor_; }
   [[nodiscard]] const Graph& graph() const noexcept { return graph_; }
   [[nodiscard]] const Wiring& wiring() const noexcept { return wiring_; }
@@ -84,6 +89,7 @@ class Engine final : public Resource, public std::enable_shared_from_this<Engine
   bool outputs_may_hold_memory_;
   std::size_t fetching_devices_ = 0;
   std::vector<Stage> stages_;
+  std::shared_ptr<Stretches> stretches_;
   std::vector<std::unique_ptr<Lane>> lanes_;
   std::atomic<std::uint64_t> cancelled_below_{0};
   std::atomic<std::uint64_t> cancellations_{0};

@@ -29,7 +29,8 @@ Lane::Lane(Engine& engine, std::size_t index, int device, std::shared_ptr<FrameN
     steps_[i].connect(wiring, i, steps_, slots_);
     if (wiring.nodes[i].predecessors == 0) roots_.push_back(&steps_[i]);
   }
-  ends_.reserve(2 * steps_.size());
+  stretches_ = Stretch::make_all(engine, *this, steps_, slots_);
+  ends_.reserve(2 * steps_.size() + stretches_.size());
   memory_user_.tally = std::make_shared<FrameTally>(std::move(needs));
   if (slots_.front().type->may_hold_memory()) memory_user_.input_may_hold_memory = true;
 }

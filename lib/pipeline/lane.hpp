@@ -7,6 +7,7 @@
 
 #include "pipeline/frame_future.hpp"
 #include "pipeline/step.hpp"
+#include "pipeline/stretch.hpp"
 
 namespace sluice::detail {
 
@@ -89,6 +90,7 @@ class Lane final : public PendingInputs {
   std::vector<Slot> acquired_;  // By step.
   std::vector<Slot*> counted_;
   std::deque<Step> steps_;
+  std::vector<std::unique_ptr<Stretch>> stretches_;
   std::vector<Step*> roots_;
   Origin nowhere_;
 

@@ -39,6 +39,8 @@ PipelineBase::~PipelineBase() {
 
 void PipelineBase::drain() { engine_->drain(); }
 
+std::vector<ReplayStats> PipelineBase::replay_stats() const { return engine_->replay_stats(); }
+
 void PipelineBase::cancel() { engine_->cancel(); }
 
 std::vector<Future<Frame>> PipelineBase::flush() {

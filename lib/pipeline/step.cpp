@@ -45,6 +45,14 @@ Slot& Step::unset_output(PortId port) {
   return slot;
 }
 
+std::uint64_t Step::frame() const {
+  if (node_.options.replayable) {
+    raise(ErrorKind::invalid_use, "'{}' is replayable, so its work cannot depend on the frame's number",
+          node_.name);
+  }
+  return lane_.frame();
+}
+
 std::uint64_t Step::missed_frames() const {
   if (turnstile_ == nullptr) {
     raise(ErrorKind::invalid_use, "'{}' cannot count missed frames, since it is no serial producer",
@@ -65,6 +73,11 @@ bool Step::is_last_call() const noexcept {
 }
 
 bool Step::advance(Queue& ready, CudaSection& section) noexcept {
+  if (stretch_ != nullptr && stretch_->stands_in_for(*this, section)) {
+    scope_.skip(stretch_->origin());
+    leave(ready, section);
+    return true;
+  }
   const Phase phase = std::exchange(phase_, Phase::idle);
   if (phase == Phase::idle && !may_begin(section)) return false;
   const Slot::State inputs = lane_.interrupted() ? Slot::State::failed : state_of_inputs();
@@ -202,7 +215,7 @@ void Step::leave(Queue& ready, CudaSection& section) noexcept {
   if (streaming_) streaming_->leave();
   if (!queued_work) {
     holds.release_all();
-    for (Slot* slot : counted_) slot->release();
+    release_slots();
   }
   for (Slot* slot : counted_) {
     if (--slot->users_to_run == 0) lane_.give_up(*slot);
@@ -222,19 +235,23 @@ void Step::leave(Queue& ready, CudaSection& section) noexcept {
   }
 }
 
+void Step::release_slots() noexcept {
+  for (Slot* slot : counted_) slot->release();
+}
+
 // A fault needs no handling here. The lane asks the runtime when it goes on, and at the end of the frame.
 void Step::finish() noexcept {
   if (phase_ == Phase::acquiring) {
     lane_.wake(*this);
   } else {
-    for (Slot* slot : counted_) slot->release();
+    release_slots();
   }
   lane_.work_ended();
 }
 
 }  // namespace detail
 
-std::uint64_t AcquireContext::frame() const noexcept { return step_.lane().frame(); }
+std::uint64_t AcquireContext::frame() const { return step_.frame(); }
 
 std::size_t AcquireContext::lane() const noexcept { return step_.lane().index(); }
 

@@ -15,6 +15,7 @@ namespace sluice::detail {
 
 class Lane;
 class Outlet;
+class Stretch;
 
 /// What all lanes share for one producer.
 struct Stage {
@@ -64,6 +65,18 @@ class Step final : public QueuedWork {
   Slot& unset_output(PortId port);
   [[nodiscard]] std::uint64_t missed_frames() const;
 
+  /// Throws if the producer is replayable.
+  [[nodiscard]] std::uint64_t frame() const;
+
+  // For the stretch that it belongs to, if it is replayable.
+
+  void join(Stretch& stretch) noexcept { stretch_ = &stretch; }
+  [[nodiscard]] Scope& scope() noexcept { return scope_; }
+  /// Calls the producer, unless it lacks an input, with `ports` in place of the frame's. Its scope is open.
+  void produce_into(std::vector<Slot*>& ports);
+  /// Its work has ended.
+  void release_slots() noexcept;
+
   void finish() noexcept override;
 
  private:
@@ -108,6 +121,7 @@ class Step final : public QueuedWork {
   std::size_t predecessors_ = 0;
   std::unique_ptr<StreamingPorts> streaming_;
   std::size_t flush_round_ = 0;  // In which a serial producer has its last call.
+  Stretch* stretch_ = nullptr;
   Ending ending_{};
   bool ends_a_destructor_wait_ =
       false;  // Whether one of its values has a destructor that should run promptly.

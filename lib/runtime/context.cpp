@@ -78,7 +78,9 @@ void Context::use_bytes(const Storage& storage) {
 }
 
 void Context::check_unshared(const Storage& storage) {
-  if (detail::CheckHooks* const checks = scope_.state().checks()) checks->taking(storage, name());
+  detail::CheckHooks* const checks = scope_.state().checks();
+  // Recordings have references of their own, and a producer runs eagerly before it is recorded.
+  if (checks != nullptr && !detail::Scope::capturing_here()) checks->taking(storage, name());
 }
 
 void Context::keep_bytes(const Storage& storage) {

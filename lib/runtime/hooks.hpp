@@ -74,6 +74,8 @@ class RuntimeHooks {
   [[nodiscard]] virtual bool checking() const noexcept = 0;
   /// Null unless it is.
   [[nodiscard]] virtual CheckHooks* checks() noexcept = 0;
+  /// Whether each scope waits for its own work.
+  [[nodiscard]] virtual bool synchronizing() const noexcept = 0;
   /// Whether every scope must record an event at its end.
   [[nodiscard]] virtual bool needs_events() const noexcept = 0;
 

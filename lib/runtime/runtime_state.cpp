@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/blocking.hpp"
+#include "core/switches.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -29,6 +30,14 @@ std::size_t checked_stream_cap(std::size_t cap) {
   return cap;
 }
 
+std::string_view obstacle_to_replay(const RuntimeOptions& options, const RuntimeHooks* hooks,
+                                    bool has_devices) {
+  if (!turned_on(options.replay, "SLUICE_REPLAY", true)) return "replay is turned off";
+  if (options.observe.profile) return "each producer is being timed";
+  if (hooks != nullptr && hooks->synchronizing()) return "each producer waits for its own work";
+  return has_devices ? "" : "there is no device";
+}
+
 }  // namespace
 
 RuntimeState::RuntimeState(RuntimeOptions options)
@@ -45,6 +54,7 @@ RuntimeState::RuntimeState(RuntimeOptions options)
   own_resources_.push_back(futures_.get());
   if (!options.allocator) options.allocator = named_allocator(allocator_name());
   hooks_ = RuntimeHooks::make(options.observe, health());
+  why_no_replay_ = obstacle_to_replay(options, hooks_.get(), !devices_->ids().empty());
   if (!devices_->ids().empty()) add_memory_pools(options, exact);
 }
 

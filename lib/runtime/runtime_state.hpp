@@ -3,6 +3,7 @@
 #include <atomic>
 #include <memory>
 #include <mutex>
+#include <string_view>
 #include <vector>
 
 #include <sluice/runtime/options.hpp>
@@ -50,6 +51,8 @@ class RuntimeState {
   [[nodiscard]] RuntimeHooks* hooks() const noexcept { return hooks_.get(); }
   /// Null unless the checking mode is on.
   [[nodiscard]] CheckHooks* checks() const noexcept { return hooks_ ? hooks_->checks() : nullptr; }
+  /// Why pipelines replay nothing; empty if they do.
+  [[nodiscard]] std::string_view why_no_replay() const noexcept { return why_no_replay_; }
   /// Whether the calling thread may start new work.
   [[nodiscard]] bool admits_work() const noexcept { return gate_.admits() && health().usable(); }
 
@@ -69,6 +72,7 @@ class RuntimeState {
   std::shared_ptr<DeviceSet> devices_;
   MemoryManager memory_;
   std::unique_ptr<RuntimeHooks> hooks_;
+  std::string_view why_no_replay_;
   Ref<StateCache> futures_;
   std::shared_ptr<ThreadPool> own_executor_;
   std::shared_ptr<Executor> executor_;

@@ -68,8 +68,8 @@ class Scope final : private Keeper {
   /// Checks for a launch error, and gives the work a position.
   void commit(Ending ending);
   void abort() noexcept;
-  /// Ends as a host-only scope would, without having been opened.
-  void skip() noexcept { origin_ = {}; }
+  /// Ends without having been opened: as a host-only scope would, or where a replay of its work ends.
+  void skip(const Origin& origin = {}) noexcept { origin_ = origin; }
   /// Whom to name for `error`, which the user's code threw. That is an input's producer if it came from
   /// there.
   [[nodiscard]] Failure blame(std::exception_ptr error) const noexcept;

@@ -84,6 +84,17 @@ TEST_CASE("A warm frame makes no heap allocation, and no worker blocks") {
   }
 }
 
+TEST_CASE("A replayed frame is one graph launch, at most eight ordering calls, and no heap allocation") {
+  null_cuda::set_completion(GENERATE(Completion::at_once, Completion::when_awaited));
+  const Shape shape = GENERATE(Shape::buffers, Shape::uploaded_buffers);
+  CAPTURE(shape);
+  const Tally cost = steady_cost(pipeline({.shape = shape, .lanes = 4, .replays = true}));
+  CHECK(cost.calls.at("cudaGraphLaunch") == rounds);
+  CHECK(cost.calls.at("cudaLaunchKernel") == 0);
+  CHECK(cost.ordering_calls() <= 8 * rounds);
+  CHECK(cost.allocations < rounds);
+}
+
 TEST_CASE("An enqueue in a chain records one event and waits for none") {
   null_cuda::set_completion(GENERATE(Completion::at_once, Completion::when_awaited));
   const Tally cost = steady_cost(enqueue_chain());

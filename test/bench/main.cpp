@@ -31,7 +31,7 @@ struct Study {
 
 const std::vector<Study> all_studies{
     {"memory", study_memory},     {"model", study_model, true}, {"device_memory", study_device_memory, true},
-    {"waiting", study_waiting},
+    {"replay", study_replay},     {"waiting", study_waiting},
 #ifdef BENCH_JIT
     {"disk_hit", study_disk_hit},
 #endif

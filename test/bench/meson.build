@@ -14,12 +14,13 @@ cpp = meson.get_compiler('cpp')
 null_cuda = shared_library(
   'null-cuda',
   files('null_cuda/counters.cpp', 'null_cuda/memory.cpp', 'null_cuda/runtime.cpp', 'null_cuda/streams.cpp'),
+  files('null_cuda/graphs.cpp'),
   with_fft ? files('null_cuda/cufft.cpp') : [],
   dependencies: cudart_dep.partial_dependency(compile_args: true),
   build_by_default: false,
 )
 
-case_sources = files('cases/by_hand.cpp', 'cases/graphs.cpp', 'cases/sluice.cpp')
+case_sources = files('cases/by_hand.cpp', 'cases/graphs.cpp', 'cases/replay.cpp', 'cases/sluice.cpp')
 case_deps = [sluice_dep]
 bench_args = []
 bench_sources = files(

@@ -74,7 +74,34 @@ void compare(const Row& row) {
              median(hand.wake_ups));
 }
 
+/// Times a replayable chain beside the same without replay, and beside `hand` as streams and as a graph.
+void compare_replay(std::string_view name, Shape shape, Shape hand) {
+  const auto setup = [](Shape which, bool replays) {
+    return Setup{.shape = which, .lanes = 4, .threads = 1, .launches = true, .replays = replays};
+  };
+  std::array trials{Trial{pipeline(setup(shape, true))}, Trial{pipeline(setup(shape, false))},
+                    Trial{by_hand(setup(hand, false))}, Trial{by_hand(setup(hand, true))}};
+  for (int i = 0; i < repeats; ++i) {
+    for (Trial& trial : trials) trial.repeat();
+  }
+  fmt::print("{:20}", name);
+  for (const Trial& trial : trials) fmt::print("{:17.1f}", median(trial.microseconds));
+  fmt::print("{:17.2f}\n", median(trials.front().ordering_calls));
+}
+
 }  // namespace
+
+void study_replay() {
+  fmt::print("A model of a driver, not a GPU. Times are for one frame of 16 kernels, in us.\n\n");
+  fmt::print("{:20}{:>17}{:>17}{:>17}{:>17}{:>17}\n", "frame", "replayable", "not replayable",
+             "streams by hand", "graph by hand", "ordering calls");
+  null_cuda::set_completion(null_cuda::Completion::when_awaited);
+  null_cuda::set_charging(true);
+  compare_replay("buffers", Shape::buffers, Shape::chain);
+  compare_replay("uploaded_buffers", Shape::uploaded_buffers, Shape::transfers);
+  compare_replay("varied_buffers", Shape::varied_buffers, Shape::transfers);
+  null_cuda::set_charging(false);
+}
 
 void study_model() {
   fmt::print(

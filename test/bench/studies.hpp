@@ -7,6 +7,8 @@ namespace bench {
 
 /// A frame's wall time, ordering calls and wake-ups in the model of a driver, beside hand-written CUDA.
 void study_model();
+/// The same for frames that are replayed as a graph.
+void study_replay();
 
 /// The device memory that work takes while the host runs ahead, beside CUB's cache.
 void study_device_memory();

@@ -2,7 +2,7 @@
 # test/interop, or in one of these, which are compiled and never run. White space is ignored, and a file may have more where the block
 # has an empty line.
 docs_sources = files('fft.cpp', 'kernel_cache.cpp', 'observing.cpp', 'pipelines.cpp', 'scopes.cpp', 'simulator.cpp')
-docs_sources += files('handles.cpp', 'views.cpp')
+docs_sources += files('handles.cpp', 'replay.cpp', 'views.cpp')
 docs_sources += files('channels.cpp', 'streaming.cpp')
 docs_code = static_library(
   'docs-code',

@@ -1,5 +1,5 @@
 catch2_tests += {
   'program': 'replay',
-  'sources': files('recording_test.cpp'),
+  'sources': files('hazards_test.cpp', 'producers_test.cpp', 'random_test.cpp', 'recording_test.cpp'),
   'dependencies': [support_dep, sluice_fft_dep, sluice_jit_dep],
 }

@@ -40,7 +40,9 @@ class Correlate final : public sluice::GlobalProducer {
         source_{correlate_source,
                 {.name = "correlate.cu",
                  .flags = {"-DLENGTH=" + std::to_string(bank.length),
-                           "-DTEMPLATES=" + std::to_string(bank.count)}}} {}
+                           "-DTEMPLATES=" + std::to_string(bank.count)}}} {
+    ports.set_options({.replayable = true});
+  }
 
  private:
   void produce(sluice::ProduceContext& ctx) const override {

@@ -39,6 +39,7 @@ class Noise final : public sluice::GlobalProducer {
         window_{runtime, "Blackman window", [segment](sluice::Context& ctx) {
                   return kernels::make_window<double>(ctx, Window{}, segment);
                 }} {
+    ports.set_options({.replayable = true});
     for (std::size_t i = 0; i < segment; ++i) {
       window_power_ += kernels::power(kernels::window_sample(Window{}, i, segment));
     }

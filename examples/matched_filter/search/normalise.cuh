@@ -38,7 +38,9 @@ class Normalise final : public sluice::GlobalProducer {
       : correlation_{ports.consumes<Complexes>("correlation")},
         weights_{ports.consumes<Reals>("weights")},
         snr_{ports.produces<Reals>("snr")},
-        bank_{std::move(bank)} {}
+        bank_{std::move(bank)} {
+    ports.set_options({.replayable = true});
+  }
 
  private:
   void produce(sluice::ProduceContext& ctx) const override {

@@ -1,6 +1,8 @@
 //                    +-> noise ----+
 //   signal -> upload |             +-> correlate -> normalise -> peaks
 //                    +-> spectrum -+
+//
+// The four producers between `upload` and `peaks` are replayable, so a long run launches them as one graph.
 #include <stdexcept>
 #include <utility>
 

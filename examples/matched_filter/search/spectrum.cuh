@@ -18,7 +18,9 @@ class Spectrum final : public sluice::GlobalProducer {
       : samples_{ports.consumes<Reals>("samples")},
         spectrum_{ports.produces<Complexes>("spectrum")},
         plans_{plans},
-        taper_{std::move(taper)} {}
+        taper_{std::move(taper)} {
+    ports.set_options({.replayable = true});
+  }
 
  private:
   void produce(sluice::ProduceContext& ctx) const override {

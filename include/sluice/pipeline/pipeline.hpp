@@ -10,6 +10,7 @@
 #include <vector>
 
 #include <sluice/pipeline/graph.hpp>
+#include <sluice/pipeline/replay_stats.hpp>
 #include <sluice/runtime/runtime.hpp>
 
 namespace sluice {
@@ -58,6 +59,9 @@ class SLUICE_API PipelineBase {
   /// Fails, as cancelled, every frame that still has a producer to run; those producers are skipped. Never
   /// waits. Frames submitted afterwards run as usual. Throws in a forked child and during exit.
   void cancel();
+
+  /// The counters of each stretch of replayable producers.
+  [[nodiscard]] std::vector<ReplayStats> replay_stats() const;
 
   /// Ends a series of frames: each serial producer gets its last call, and what it puts flows on as usual.
   /// That takes frames with no input, one for each serial producer in the longest chain of them, and at least

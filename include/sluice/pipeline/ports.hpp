@@ -49,6 +49,10 @@ struct ProducerOptions {
   bool inherit = true;
   /// One stream on each device, for every frame, that no other producer takes over.
   bool fixed_stream = false;
+  /// Your promise that it has no effect on the host, and queues the same work whenever its inputs have the
+  /// same presence, shapes and host values, and it reads the same constants. Its work may then be replayed as
+  /// a CUDA graph, without calling it.
+  bool replayable = false;
 };
 
 /// Through this a producer's constructor says what it reads and makes. It is lent for that call only.

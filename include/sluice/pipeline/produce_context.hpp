@@ -25,8 +25,8 @@ class SLUICE_API AcquireContext : public Context {
 
   using Context::fetch, Context::get, Context::get_remote, Context::take;
 
-  /// Frames count from 0 in the order they were submitted.
-  [[nodiscard]] std::uint64_t frame() const noexcept;
+  /// Frames count from 0 in the order they were submitted. Throws in a replayable producer.
+  [[nodiscard]] std::uint64_t frame() const;
   [[nodiscard]] std::size_t lane() const noexcept;
   /// How many frames a serial producer has missed since it last returned: those in which it was skipped or
   /// threw, and those that were cancelled. Throws in any other kind of producer.

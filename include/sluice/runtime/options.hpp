@@ -72,6 +72,9 @@ struct RuntimeOptions {
   ObserveOptions observe{};
 
   Reuse reuse = Reuse::in_stream_order;
+  /// False makes replayable producers run as all others do. Empty means what SLUICE_REPLAY says: 1 (the
+  /// default) or 0.
+  std::optional<bool> replay{};
 };
 
 /// Where one scope runs. By default it follows its first input.

@@ -26,9 +26,17 @@ class Lane {
     }
     check(cudaMalloc(&device_, 2 * allocation_bytes), "device memory");
     check(cudaHostAlloc(&pinned_, allocation_bytes, cudaHostAllocDefault), "pinned memory");
+    if (!setup.replays) return;
+    cudaGraph_t graph = nullptr;
+    check(cudaStreamBeginCapture(streams_[0], cudaStreamCaptureModeThreadLocal), "capturing");
+    chain(0);
+    check(cudaStreamEndCapture(streams_[0], &graph), "capturing");
+    check(cudaGraphInstantiate(&graph_, graph, 0), "instantiating");
+    cudaGraphDestroy(graph);
   }
 
   ~Lane() {
+    if (graph_ != nullptr) cudaGraphExecDestroy(graph_);
     cudaFreeHost(pinned_);
     cudaFree(device_);
     for (cudaEvent_t event : events_) cudaEventDestroy(event);
@@ -40,7 +48,13 @@ class Lane {
 
   void start(Value input) {
     input_ = input;
-    result_ = setup_.shape == Shape::diamond ? diamond(input) : chain(input);
+    if (graph_ != nullptr) {
+      if (setup_.shape == Shape::transfers) std::ranges::copy(samples_, static_cast<char*>(pinned_));
+      check(cudaGraphLaunch(graph_, streams_[0]), "a graph's launch");
+      result_ = input + setup_.length;
+    } else {
+      result_ = setup_.shape == Shape::diamond ? diamond(input) : chain(input);
+    }
     record(0);
   }
 
@@ -105,6 +119,7 @@ class Lane {
   std::vector<char> samples_ = std::vector<char>(allocation_bytes);
   void* device_ = nullptr;  // Two buffers, which a chain's kernels read and write in turn.
   void* pinned_ = nullptr;
+  cudaGraphExec_t graph_ = nullptr;
   Value input_ = 0;
   std::optional<Value> result_;
 };

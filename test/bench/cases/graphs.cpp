@@ -192,6 +192,7 @@ Wired diamond(const Setup& setup) {
 }  // namespace
 
 Wired wire(const Setup& setup) {
+  if (setup.shape >= Shape::buffers) return wire_replayable(setup);
   if (setup.shape == Shape::diamond) return diamond(setup);
   if (setup.shape == Shape::synchronizing) return chain<Synchronize>(setup.length, setup);
   if (setup.shape == Shape::chain_alloc) return allocating_chain<Allocated>(setup);

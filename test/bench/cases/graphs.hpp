@@ -15,6 +15,7 @@ struct Wired {
 };
 
 Wired wire(const Setup& setup);
+Wired wire_replayable(const Setup& setup);
 Wired wire_chain(const Errand& errand);
 
 }  // namespace bench

@@ -53,6 +53,9 @@ enum class Shape : std::uint8_t {
   synchronizing,
   chain_alloc_opaque,  ///< As `chain_alloc`, but its products' type does not have `owns_its_buffers`.
   transfers,           ///< An upload, `chain_alloc`, and a download.
+  buffers,             ///< A chain of kernels that pass plain buffers.
+  uploaded_buffers,    ///< The same between an upload and a download.
+  varied_buffers,      ///< That again, with another size in each frame.
 };
 
 inline constexpr std::size_t chain_length = 16;
@@ -68,6 +71,8 @@ struct Setup {
   std::size_t backlog = 4;
   /// Whether each body launches a kernel, rather than only take its stream.
   bool launches = false;
+  /// Whether the kernels are replayable or, by hand, are launched as one graph.
+  bool replays = false;
 };
 
 using Errand = std::function<void(sluice::Context&)>;

@@ -5,6 +5,7 @@
 namespace bench {
 
 void run_empty_kernels(bool small);
+void run_replay(bool small);
 void run_matched_filter(bool small);
 void run_spectrometer(bool small);
 void run_allocators(bool small);

@@ -18,7 +18,7 @@ namespace {
 
 constexpr std::string_view usage = R"(Usage: sluice-device-bench [--small] [BENCHMARK]...
 
-Times Sluice on a GPU, and checks the results. By default it runs every benchmark: empty_kernels,
+Times Sluice on a GPU, and checks the results. By default it runs every benchmark: empty_kernels, replay,
 matched_filter, spectrometer, allocators, waiting and bandwidth. --small only checks the results, as a run under
 sluice-sim does.
 )";
@@ -36,6 +36,7 @@ struct Benchmark {
 
 constexpr auto benchmarks = std::to_array<Benchmark>({
     {"empty_kernels", run_empty_kernels},
+    {"replay", run_replay},
     {"matched_filter", run_matched_filter},
     {"spectrometer", run_spectrometer},
     {"allocators", run_allocators},

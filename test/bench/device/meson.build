@@ -7,7 +7,7 @@ device_cuda_args = test_cuda_args + [
 device_bench = executable(
   'sluice-device-bench',
   files('../waiting.cpp', 'main.cpp', 'matched_filter.cpp', 'spectrometer.cpp', 'support.cpp'),
-  cuda.process('allocators.cu', 'bandwidth.cu', 'empty_kernels.cu', 'search_by_hand.cu', extra_args: device_cuda_args),
+  cuda.process('allocators.cu', 'bandwidth.cu', 'empty_kernels.cu', 'replay.cu', 'search_by_hand.cu', extra_args: device_cuda_args),
   include_directories: bench_include,
   dependencies: [matched_filter_dep, spectrometer_dep, sluice_sim_dep, fmt_dep],
   build_by_default: false,
@@ -15,7 +15,7 @@ device_bench = executable(
 alias_target('device-bench', device_bench, sluice_sim, sluice_sim_preload)
 bundle_targets += [device_bench, matched_filter, sluice_tool]
 
-foreach name : ['empty_kernels', 'matched_filter', 'spectrometer', 'allocators', 'waiting', 'bandwidth']
+foreach name : ['empty_kernels', 'replay', 'matched_filter', 'spectrometer', 'allocators', 'waiting', 'bandwidth']
   benchmark(
     name,
     find_program('env'),

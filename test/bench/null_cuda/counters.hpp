@@ -30,6 +30,11 @@ inline constexpr auto call_names = std::to_array<std::string_view>({
     "cudaGetDeviceCount",
     "cudaGetDriverEntryPointByVersion",
     "cudaGetLastError",
+    "cudaGraphDestroy",
+    "cudaGraphExecDestroy",
+    "cudaGraphGetNodes",
+    "cudaGraphInstantiate",
+    "cudaGraphLaunch",
     "cudaHostAlloc",
     "cudaLaunchKernel",
     "cudaLibraryGetKernel",
@@ -44,9 +49,11 @@ inline constexpr auto call_names = std::to_array<std::string_view>({
     "cudaPeekAtLastError",
     "cudaPointerGetAttributes",
     "cudaSetDevice",
+    "cudaStreamBeginCapture",
     "cudaStreamCreateWithFlags",
     "cudaStreamCreateWithPriority",
     "cudaStreamDestroy",
+    "cudaStreamEndCapture",
     "cudaStreamIsCapturing",
     "cudaStreamQuery",
     "cudaStreamSynchronize",
@@ -64,6 +71,7 @@ inline constexpr auto call_names = std::to_array<std::string_view>({
 consteval std::chrono::nanoseconds cost_of(std::string_view call) {
   using namespace std::chrono_literals;
   if (call == "cudaLaunchKernel" || call == "cudaMemcpyAsync" || call == "cudaMemsetAsync") return 1570ns;
+  if (call == "cudaGraphLaunch") return 5600ns;
   if (call.ends_with("Query") || call.ends_with("Synchronize")) return 1000ns;
   if (call == "cudaStreamWaitEvent") return 250ns;
   if (call == "cudaEventRecord") return 240ns;

@@ -11,6 +11,7 @@ struct alignas(128) CUstream_st {
   std::atomic<int> epoch{0};
   std::atomic<std::int64_t> ended{0};
   std::atomic<int> refusals{0};
+  bool capturing = false;
 };
 
 struct alignas(64) CUevent_st {
@@ -111,9 +112,24 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t /*stream*/, cudaEvent_t /*event*/, 
   return count<cudaError_t>("cudaStreamWaitEvent");
 }
 
-cudaError_t cudaStreamIsCapturing(cudaStream_t /*stream*/, cudaStreamCaptureStatus* status) {
-  *status = cudaStreamCaptureStatusNone;
+cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* status) {
+  *status = stream->capturing ? cudaStreamCaptureStatusActive : cudaStreamCaptureStatusNone;
   return count<cudaError_t>("cudaStreamIsCapturing");
+}
+
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*mode*/) {
+  stream->capturing = true;
+  return count<cudaError_t>("cudaStreamBeginCapture");
+}
+
+cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
+  stream->capturing = false;
+  *graph = reinterpret_cast<cudaGraph_t>(stream);
+  return count<cudaError_t>("cudaStreamEndCapture");
+}
+
+cudaError_t cudaGraphLaunch(cudaGraphExec_t /*executable*/, cudaStream_t stream) {
+  return queue_work(stream, "cudaGraphLaunch");
 }
 
 cudaError_t cudaLaunchKernel(const void* /*kernel*/, dim3 /*grid*/, dim3 /*block*/, void** /*arguments*/,

@@ -120,5 +120,29 @@ TEST_CASE("The search equals a direct computation at every sample, whatever the 
     CHECK(sluice_sim::calls("cufftExecZ2Z") <= frames.size() + runtime.devices().size());
 }
 
+TEST_CASE("A long search replays all between its upload and its peak search, with the same results",
+          "[search]") {
+  constexpr std::size_t length = 80;
+  std::mt19937_64 random{length};
+  std::normal_distribution<double> normal;
+  Template waveform(length);
+  std::ranges::generate(waveform, [&] { return std::complex{normal(random), normal(random)}; });
+
+  sluice::Runtime runtime{{.observe = {.check = GENERATE(false, true)}}};
+  sluice::FftPlanPool plans{runtime};
+  sluice::KernelCache cache{runtime};
+  Search search = make_search(runtime, plans, cache, {waveform}, {.rate = rate});
+  sluice::Pipeline<Signal> pipeline{runtime, std::move(search.graph), {.lanes = 2}};
+  for (int i = 0; i < 8; ++i) {
+    Signal signal(length);
+    std::ranges::generate(signal, [&] { return normal(random); });
+    const Match match = pipeline.submit(signal).get().get(search.matches).at(0);
+    CHECK(std::abs(match.snr - std::ranges::max(direct_snr(signal, waveform))) < 1e-9);
+  }
+  const sluice::ReplayStats stats = pipeline.replay_stats().at(0);
+  CHECK(stats.producers == std::vector<std::string>{"noise", "spectrum", "correlate", "normalise"});
+  CHECK(stats.replayed == 6);
+}
+
 }  // namespace
 }  // namespace matched_filter

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include <sluice/core/value_type.hpp>
+#include <sluice/memory/detail/replay_type.hpp>
 #include <sluice/memory/detail/shapes.hpp>
 
 /// \file
@@ -131,22 +132,24 @@ struct ProductType : ValueType {
   /// Null if the type owns no buffers by value.
   void (*visit_buffers)(void* value, OwnedBufferVisitor& visitor);
   bool passive;
+  const ReplayType* replay;  ///< Null unless a replayable producer's port can carry the type.
 };
 
 template <class T>
-constexpr ProductType describe_product(const ValueType& type) {
+constexpr ProductType describe_product(const ValueType& type, const ReplayType* replay = nullptr) {
   if constexpr (Owned<T>::has_buffers) {
     return {type,
             [](void* value, OwnedBufferVisitor& visitor) { visit_owned(*static_cast<T*>(value), visitor); },
-            Owned<T>::passive};
+            Owned<T>::passive, replay};
   } else {
-    return {type, nullptr, Owned<T>::passive};
+    return {type, nullptr, Owned<T>::passive, replay};
   }
 }
 
 template <class T>
 inline constexpr ProductType product_type = describe_product<T>(value_type<T>);
 template <class T>
-inline constexpr ProductType movable_product_type = describe_product<T>(movable_type<T>);
+inline constexpr ProductType movable_product_type =
+    describe_product<T>(movable_type<T>, replay_type<std::remove_cv_t<T>>());
 
 }  // namespace sluice::detail
