@@ -190,7 +190,8 @@ class ThreadPool::Shared final : public std::enable_shared_from_this<Shared> {
   /// Takes an idle worker off the list when it has something to do, and returns false if that is to end.
   bool sleep(Worker& worker, Lock& lock) noexcept {
     const auto needed = [&] { return worker.called || finished(); };
-    if (has_surplus() || queue_.holding_back()) {
+    // A stand-in that is not surplus yet becomes so when a wait ends, and nobody wakes it then.
+    if (threads_ > size_ || queue_.holding_back()) {
       worker.wake.wait_for(lock, linger, needed);
     } else {
       worker.wake.wait(lock, needed);

@@ -40,6 +40,9 @@ class HoldList {
     while (!list_.empty()) list_.pop()->release();
   }
 
+  /// Takes out the newest object. The caller becomes responsible for its reference.
+  Counted& pop() noexcept { return *list_.pop(); }
+
   /// Takes out the objects for which `taken` is true. It becomes responsible for their references.
   template <class Predicate>
   void take_if(Predicate taken) noexcept {

@@ -20,15 +20,18 @@ class SmallVector {
     std::swap(heap_, other.heap_);
     std::swap(size_, other.size_);
     std::swap(capacity_, other.capacity_);
+    for (SmallVector* each : {this, &other})
+      each->data_ = each->heap_ ? each->heap_.get() : each->inline_.data();
     return *this;
   }
   ~SmallVector() = default;
 
   [[nodiscard]] bool empty() const noexcept { return size_ == 0; }
+  [[nodiscard]] bool full() const noexcept { return size_ == capacity_; }
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
-  [[nodiscard]] T* begin() noexcept { return heap_ ? heap_.get() : inline_.data(); }
+  [[nodiscard]] T* begin() noexcept { return data_; }
   [[nodiscard]] T* end() noexcept { return begin() + size_; }
-  [[nodiscard]] const T* begin() const noexcept { return heap_ ? heap_.get() : inline_.data(); }
+  [[nodiscard]] const T* begin() const noexcept { return data_; }
   [[nodiscard]] const T* end() const noexcept { return begin() + size_; }
 
   /// Makes room for `count` more elements. Returns false if the heap has run out.
@@ -55,12 +58,14 @@ class SmallVector {
     if (!larger) return false;
     std::copy(begin(), end(), larger.get());
     heap_ = std::move(larger);
+    data_ = heap_.get();
     capacity_ = capacity;
     return true;
   }
 
   std::array<T, InlineSize> inline_{};
   std::unique_ptr<T[]> heap_;
+  T* data_ = inline_.data();
   std::size_t size_ = 0;
   std::size_t capacity_ = InlineSize;
 };

@@ -25,13 +25,16 @@ bool PointSet::awaits_same_streams(const PointSet& other) const noexcept {
 }
 
 void PointSet::add(Point point) noexcept {
-  if (point.passed()) return;
   for (Point& own : points_) {
     if (own.stream != point.stream) continue;
     own.position = std::max(own.position, point.position);
     return;
   }
-  points_.erase_if([](Point own) { return own.passed(); });
+  if (!point.passed()) add_stream(point);
+}
+
+void PointSet::add_stream(Point point) noexcept {
+  if (points_.full()) points_.erase_if([](Point own) { return own.passed(); });
   if (points_.try_reserve(1)) {
     points_.push(point);
   } else {

@@ -43,6 +43,8 @@ class PointSet {
   }
 
  private:
+  void add_stream(Point point) noexcept;
+
   SmallVector<Point, 3> points_;
   bool complete_ = true;
 };

@@ -1,90 +1,66 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
-#include <mutex>
 
 namespace sluice::detail {
 
-/// Who may queue on a stream: how many scopes and leases have it open, and which product has reserved it for
-/// its first consumer. A product is named by the position at which its scope ended. Any threads may call.
+/// Who may queue on a stream. Any threads may call at once, and none ever waits.
+///
+/// Each scope or lease that has the stream holds one *opening*. A scope that ends may leave its opening
+/// behind as a *reservation*, named by the position at which it ended, for the first consumer of its product.
+/// A stream with no handle is *vacant*, and its pool then holds the only opening.
 class StreamClaim {
  public:
-  /// Whether the stream has no handle.
-  [[nodiscard]] bool vacant() const noexcept {
-    const std::scoped_lock lock{mutex_};
-    return vacant_;
-  }
-  [[nodiscard]] bool open() const noexcept {
-    const std::scoped_lock lock{mutex_};
-    return openings_ > 0;
-  }
-  [[nodiscard]] bool free() const noexcept {
-    const std::scoped_lock lock{mutex_};
-    return is_free();
-  }
+  [[nodiscard]] bool vacant() const noexcept { return vacant_; }
+  [[nodiscard]] bool free() const noexcept { return openings_ == 0; }
+  /// Whether a scope or a lease has it. The answer may be out of date at once.
+  [[nodiscard]] bool open() const noexcept { return openings_ > (reserved_at_ != 0 || vacant_ ? 1 : 0); }
   /// How many scopes have inherited the stream.
-  [[nodiscard]] std::uint64_t heirs() const noexcept {
-    const std::scoped_lock lock{mutex_};
-    return heirs_;
-  }
+  [[nodiscard]] std::uint64_t heirs() const noexcept { return heirs_; }
 
-  /// Opens a stream that nobody has open or reserved, provided that `fits()`.
+  /// Opens a stream that nobody has open or reserved, provided that `fits()` once nobody else can take it.
   template <class Condition>
   bool open_if_free(Condition fits) noexcept {
-    const std::scoped_lock lock{mutex_};
-    if (!is_free() || !fits()) return false;
-    openings_ = 1;
-    return true;
+    std::size_t none = 0;
+    if (!openings_.compare_exchange_strong(none, 1)) return false;
+    if (fits()) return true;
+    close();
+    return false;
   }
 
   /// Opens it as the one heir of the scope that ended at `position`.
   bool inherit(std::uint64_t position) noexcept {
-    const std::scoped_lock lock{mutex_};
-    if (reserved_at_ != position) return false;
-    reserved_at_ = 0;
-    ++openings_;
-    ++heirs_;
+    if (!reserved_at_.compare_exchange_strong(position, 0)) return false;
+    heirs_.fetch_add(1, std::memory_order_relaxed);
     return true;
   }
 
-  /// Opens it whoever has it, and ends any reservation.
+  /// Opens it whoever has it, and ends any reservation. The caller holds an opening, or its pool's lock.
   void share() noexcept {
-    const std::scoped_lock lock{mutex_};
-    vacant_ = false;
-    reserved_at_ = 0;
-    ++openings_;
+    if (reserved_at_.exchange(0) == 0) ++openings_;
   }
 
-  /// Ends one opening. A position other than 0 reserves the stream for that product's first consumer.
+  /// Ends one opening. A position other than 0 turns it into a reservation, in place of any other.
   void close(std::uint64_t reserve_at = 0) noexcept {
-    const std::scoped_lock lock{mutex_};
-    --openings_;
-    if (reserve_at != 0) reserved_at_ = reserve_at;
+    if (reserve_at == 0 || reserved_at_.exchange(reserve_at) != 0) --openings_;
   }
 
   /// Ends the reservation, if it is still that of `position`.
   void give_up(std::uint64_t position) noexcept {
-    const std::scoped_lock lock{mutex_};
-    if (reserved_at_ == position) reserved_at_ = 0;
+    if (position != 0 && reserved_at_.compare_exchange_strong(position, 0)) close();
   }
 
-  /// Shuts everybody out of a free stream, provided that `fits()`, so that its handle can change.
-  template <class Condition>
-  bool vacate_if_free(Condition fits) noexcept {
-    const std::scoped_lock lock{mutex_};
-    if (!is_free() || !fits()) return false;
-    vacant_ = true;
-    return true;
-  }
+  /// These two are for the pool, under its lock. The first follows `open_if_free`, and the second passes that
+  /// opening on to the caller.
+  void vacate() noexcept { vacant_ = true; }
+  void occupy() noexcept { vacant_ = false; }
 
  private:
-  [[nodiscard]] bool is_free() const noexcept { return !vacant_ && openings_ == 0 && reserved_at_ == 0; }
-
-  mutable std::mutex mutex_;
-  bool vacant_ = true;
-  std::size_t openings_ = 0;
-  std::uint64_t reserved_at_ = 0;
-  std::uint64_t heirs_ = 0;
+  std::atomic<bool> vacant_{true};
+  std::atomic<std::size_t> openings_{1};
+  std::atomic<std::uint64_t> reserved_at_{0};
+  std::atomic<std::uint64_t> heirs_{0};
 };
 
 }  // namespace sluice::detail

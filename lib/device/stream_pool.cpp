@@ -18,7 +18,9 @@ bool open_if_unused(Stream& stream, Priority priority) noexcept {
 }
 
 bool vacate_if_unused(Stream& stream) noexcept {
-  return stream.claim.vacate_if_free([&] { return stream.timeline.idle(); });
+  if (!stream.claim.open_if_free([&] { return stream.timeline.idle(); })) return false;
+  stream.claim.vacate();
+  return true;
 }
 
 }  // namespace
@@ -101,7 +103,7 @@ void StreamPool::create_handle(Stream& stream, Priority priority) {
   check(cudaStreamCreateWithPriority(&handle, cudaStreamNonBlocking, highest),
         "cudaStreamCreateWithPriority");
   stream.bind(handle, priority);
-  stream.claim.share();
+  stream.claim.occupy();
   ++created_;
 }
 
@@ -127,7 +129,7 @@ Stream& StreamPool::acquire(cudaStream_t handle) {
   Stream& stream = **spare;
   stream.bind(handle, Priority::normal);
   stream.cuda_id = id;
-  stream.claim.share();
+  stream.claim.occupy();
   return stream;
 }
 

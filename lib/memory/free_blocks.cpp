@@ -52,6 +52,11 @@ Block* FreeBlocks::take(const Wish& wish) noexcept {
 }
 
 Block* FreeBlocks::find(const Wish& wish) noexcept {
+  const bool fits_exactly = latest_ != nullptr && latest_->segment->kind == wish.kind &&
+                            latest_->size >= wish.bytes &&
+                            sizes::block(wish.bytes, latest_->size) == latest_->size;
+  if (fits_exactly && will_do(*latest_->segment, wish) && is_usable(latest_, wish.stream)) return latest_;
+  index_latest();
   const Block::Index& index = index_of(wish.kind);
   for (auto fit = index.lower_bound(wish.bytes);
        fit != index.end() && (wish.any_used_segment || (*fit)->size <= wish.largest_segment); ++fit) {
@@ -148,12 +153,23 @@ void FreeBlocks::absorb_next(Block& block) noexcept {
 void FreeBlocks::insert(Block& block) noexcept {
   block.free = true;
   block.freed_at = ++clock_;
-  if (block.reusable()) index_of(block.segment->kind).insert(std::move(block.index_node));
+  if (!block.reusable()) return;
+  index_latest();
+  latest_ = &block;
+}
+
+void FreeBlocks::index_latest() noexcept {
+  if (Block* const block = std::exchange(latest_, nullptr))
+    index_of(block->segment->kind).insert(std::move(block->index_node));
 }
 
 void FreeBlocks::extract(Block& block) noexcept {
   block.free = false;
-  if (block.reusable()) block.index_node = index_of(block.segment->kind).extract(&block);
+  if (&block == latest_) {
+    latest_ = nullptr;
+  } else if (block.reusable()) {
+    block.index_node = index_of(block.segment->kind).extract(&block);
+  }
 }
 
 Block& FreeBlocks::take_spare() noexcept {

@@ -49,6 +49,7 @@ class FreeBlocks {
     return indices_[kind == Segment::Kind::small ? 0 : 1];
   }
   void insert(Block& block) noexcept;
+  void index_latest() noexcept;
   void extract(Block& block) noexcept;
   Block* find(const Wish& wish) noexcept;
   Block* join_run(const Wish& wish) noexcept;
@@ -58,6 +59,8 @@ class FreeBlocks {
   void add_spare(Block& block) noexcept;
 
   std::array<Block::Index, 2> indices_;
+  // The block that was freed last stays out of its index, since in a chain it is the next to be taken.
+  Block* latest_ = nullptr;
   std::uint64_t clock_ = 0;
   Block* spares_ = nullptr;  // Objects that cover no memory, linked through `after`.
 };

@@ -151,7 +151,9 @@ void MemoryPool::add_use(Block& block, Point use) noexcept {
 }
 
 void MemoryPool::add_uses(Block& block, const PointSet& uses) noexcept {
-  const std::scoped_lock lock{mutex_};
+  // Only those who hold a lent block look at its uses, so the last of them needs no lock.
+  std::unique_lock lock{mutex_, std::defer_lock};
+  if (block.references() > 1) lock.lock();
   block.uses.add(uses);
 }
 

@@ -26,7 +26,7 @@ class UsedBlocks {
 
   /// Lets go of all the blocks. The scope's work ends at `end`.
   void release_all(Point end) noexcept {
-    blocks_.take_if([&](Counted& block) { return release(static_cast<Block&>(block), end); });
+    while (!blocks_.empty()) release(static_cast<Block&>(blocks_.pop()), end);
   }
 
   /// Lets go of the blocks that have no buffer left, or only of `only` if that is one of them. `stream` is

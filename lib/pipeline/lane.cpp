@@ -151,11 +151,12 @@ void Lane::note_queued(Point point) noexcept {
   ends_.back() = point;
 }
 
-// Has the work up to `point` finished when it ends. If the record fails, the watcher asks the stream instead.
-void Lane::mark(Point point) noexcept {
+// Has the work up to `point` finished when it ends. If the frame has failed, or the record does, the watcher
+// asks the stream instead.
+void Lane::mark(Point point) const noexcept {
   if (!process_running()) return;
   Stream& stream = *point.stream;
-  stream.pool().health().notice(caught([&] { stream.events.cover(point.position); }));
+  if (!failed_) state_.health().notice(caught([&] { stream.events.cover(point.position); }));
   stream.watcher().follow(point);
 }
 
@@ -168,8 +169,16 @@ void Lane::leave_streams(CudaSection& section) noexcept {
   // The end of the last stream's work also shows the end of all that it waited for.
   for (const Point end : ends_) {
     Stream& last = *ends_.back().stream;
-    if (end.stream == &last || !last.is_after(end)) await(*end.stream, section);
+    if (end.stream != &last && last.is_after(end)) continue;
+    // A query seldom finds work over that has only just been queued. So after a miss, some frames go without.
+    if (frames_without_query_ == 0) {
+      await(*end.stream, section);
+      if (!end.passed()) frames_without_query_ = 16;
+    } else {
+      end.stream->watcher().hurry(*end.stream);
+    }
   }
+  if (frames_without_query_ > 0) --frames_without_query_;
   ends_.clear();
 }
 

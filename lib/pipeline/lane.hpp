@@ -74,7 +74,7 @@ class Lane final : public PendingInputs {
   void begin_frame() noexcept;
   void run_steps() noexcept;
   bool run_until_parked(CudaSection& section) noexcept;
-  static void mark(Point point) noexcept;
+  void mark(Point point) const noexcept;
   void leave_streams(CudaSection& section) noexcept;
   void inputs_resolved() noexcept override;
 
@@ -102,6 +102,7 @@ class Lane final : public PendingInputs {
   Failure failure_;
   Step::Queue ready_;
   std::size_t steps_left_ = 0;
+  unsigned frames_without_query_ = 0;
   std::vector<Point> ends_;  // The frame's last work on each stream. The newest of all comes last.
   PointSet uses_;            // Room for `give_up`.
 

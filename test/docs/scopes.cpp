@@ -85,6 +85,25 @@ Coroutine await(sluice::Future<sluice::HostBuffer<float>> result,
   show(values);
 }
 
+struct Spectrum {
+  static constexpr bool owns_its_buffers = true;
+  void visit_parts(sluice::Parts& parts) { parts(power); }
+
+  sluice::Buffer<float> power;
+  double resolution = 0;
+};
+
+void recycling(sluice::Runtime& runtime, const std::vector<float>& values) {
+  runtime.enqueue([&](sluice::Context& ctx) {
+    sluice::Buffer<float> x = ctx.upload(values);
+    for (int i = 0; i < 1000; ++i) {
+      x = ctx.copy(x);
+      ctx.recycle();  // No pointer into a buffer dropped so far will be used again.
+    }
+    return x;
+  });
+}
+
 void memory(sluice::Runtime& runtime, const Product& samples, const sluice::Buffer<float>& table) {
   runtime.enqueue([&](sluice::Context& ctx) {
     const auto& in = ctx.get(samples);

@@ -86,7 +86,11 @@ TEST_CASE("a reader's point keeps a block from the maker's stream, until that is
   const char* const address = product.get().data();
   const auto reader = runtime.enqueue([&](Context& ctx) {
     dam.hold(ctx.stream());
-    return ctx.download(ctx.get(product).slice(0, 1));
+    // It reads through a pointer, so only the product can tell the block of this use.
+    Bytes copy = ctx.allocate<char>(1);
+    CHECK(cudaMemcpyAsync(copy.data(), ctx.get(product).data(), 1, cudaMemcpyDefault, ctx.stream()) ==
+          cudaSuccess);
+    return copy;
   });
   product = {};
   runtime.enqueue({.stream = maker.get()}, [&](Context& ctx) {
