@@ -161,6 +161,29 @@ TEST_CASE("closing the runtime ends a wait for room") {
   CHECK(feeding.get() == ErrorKind::closed);
 }
 
+TEST_CASE("a device fault ends a wait for room, and the line can still be drained") {
+  NEEDS_SIMULATOR();
+  const Watchdog watchdog;
+  const Reports reports;
+  Runtime runtime{one_device()};
+  Reader<Pair> reader{runtime};
+  const auto [left, right] =
+      sluice::open_channels(reader.pipeline(), {.partner_wait = std::chrono::hours{1}});
+  Source first{runtime, left};
+  Source second{runtime, right};
+  auto feeding = std::async(std::launch::async,
+                            [&] { return kind_of([&] { first.submit_all(std::vector<int>(100, 1)); }); });
+  CHECK(eventually([&] { return left.stats().waiting >= 4; }));
+  const auto fault = runtime.enqueue([](Context& ctx) {
+    const Ints values = filled(ctx, 1);
+    sluice_sim::raise_fault(cudaErrorMisalignedAddress);
+  });
+  CHECK(kind_of(fault.status()) == ErrorKind::device_fault);
+  CHECK(feeding.get() == ErrorKind::device_fault);
+  CHECK(kind_of([&] { second.submit(1); }) == ErrorKind::device_fault);
+  CHECK(reader.lines().empty());
+}
+
 TEST_CASE("a stalled line and its runtime may be destroyed in any order") {
   const Watchdog watchdog;
   const Reports reports;

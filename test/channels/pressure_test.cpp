@@ -47,6 +47,23 @@ TEST_CASE("a slow device at the start of a line holds up its source too") {
   CHECK(reader.lines() == Lines{"0: 1", "1: 2"});
 }
 
+TEST_CASE("a line fails no frame under a memory limit that covers its channel and its frames") {
+  const Watchdog watchdog;
+  Runtime runtime{{.devices = {0}, .max_bytes = 8 * bytes}};
+  Reader<Window> reader{runtime, {.lanes = 1, .backlog = 0}};
+  Source source{
+      runtime,
+      sluice::open_channel(reader.pipeline(), {.size = 2, .overlap = 1}, reader.with_sink({.capacity = 1})),
+      {.lanes = 2, .backlog = 0}};
+  Lines expected;
+  source.submit(0);
+  for (int i = 1; i <= 50; ++i) {
+    source.submit(i);
+    expected.push_back(fmt::format("{0}: {0} {1}", i - 1, i));
+  }
+  CHECK(reader.lines() == expected);
+}
+
 TEST_CASE("a full channel drops by its policy, counts that, and shows one gap") {
   const Watchdog watchdog;
   for (const WhenFull policy : {WhenFull::drop_oldest, WhenFull::drop_newest}) {

@@ -53,11 +53,13 @@ class SLUICE_API PipelineBase {
   PipelineBase& operator=(const PipelineBase&) = delete;
 
   /// Blocks until no frame is left: every future has resolved, and all their work has ended. Throws from one
-  /// of its own producers, and on the completion watcher.
+  /// of its own producers, and on the completion watcher. One that reads a Channel also waits for its sink,
+  /// and for the items that are on their way to it.
   void drain();
 
   /// Fails, as cancelled, every frame that still has a producer to run; those producers are skipped. Never
-  /// waits. Frames submitted afterwards run as usual. Throws in a forked child and during exit.
+  /// waits. Frames submitted afterwards run as usual. Throws in a forked child and during exit. The
+  /// readers of its channels are cancelled too.
   void cancel();
 
   /// The counters of each stretch of replayable producers.
@@ -66,7 +68,7 @@ class SLUICE_API PipelineBase {
   /// Ends a series of frames: each serial producer gets its last call, and what it puts flows on as usual.
   /// That takes frames with no input, one for each serial producer in the longest chain of them, and at least
   /// one. It gives their futures in order, and blocks and throws as `submit` does. Frames that are submitted
-  /// afterwards have no previous products.
+  /// afterwards have no previous products. The flush travels down its channels, however full they are.
   std::vector<Future<Frame>> flush();
 
   /// What Graph::graphviz gave for its graph.

@@ -59,6 +59,7 @@ struct RangeCopy {
 
   static Range make(Context& ctx, const Range& range) {
     Range copied;
+    if constexpr (std::is_same_v<Range, std::vector<Element>>) copied.reserve(range.size());
     for (const Element& element : range) copied.emplace_back(DeviceCopy<Element>::make(ctx, element));
     return copied;
   }
