@@ -119,9 +119,9 @@ std::shared_ptr<Stretches> Stretches::find(const GraphSpec& graph, Wiring& wirin
                                            std::string_view why_off) {
   if (std::ranges::none_of(graph.nodes, [](const auto& node) { return node->options.replayable; })) return {};
   auto found = std::make_shared<Stretches>();
-  std::vector<bool> fit;
-  for (const auto& node : graph.nodes)
-    fit.push_back(node->options.replayable && obstacle_of(graph, wiring, fit.size()).empty());
+  std::vector<bool> fit(graph.nodes.size());
+  for (std::size_t i = 0; i < fit.size(); ++i)
+    fit[i] = graph.nodes[i]->options.replayable && obstacle_of(graph, wiring, i).empty();
   group(graph, wiring, fit, found->plans);
 
   for (StretchPlan& plan : found->plans) find_borders(plan, wiring);

@@ -250,8 +250,8 @@ TEST_CASE("Replayed frames take no more memory when the host runs ahead of the d
   Rig rig{runtime, std::move(graph), 2};
   for (int n = 0; n < 4; ++n) CHECK(rig(n) == n + 2);
   shut = true;
-  std::vector<Future<sluice::Frame>> frames;
-  for (int n = 0; n < 6; ++n) frames.push_back(rig.pipeline.submit(n));
+  std::vector<Future<sluice::Frame>> frames(6);
+  for (int n = 0; auto& frame : frames) frame = rig.pipeline.submit(n++);
   REQUIRE(eventually([&] { return arrived == 6; }));
   CHECK(runtime.held_bytes() <= 8 * bytes);  // Each lane has its input, the copy of that, and two outputs.
   shut = false;

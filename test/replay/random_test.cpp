@@ -46,7 +46,7 @@ std::vector<std::optional<int>> expected_values(const std::vector<Recipe>& recip
     if (recipe.kind == Kind::add && a) made = *a + 3;
     if (recipe.kind == Kind::join && a && b) made = *a + *b;
     if (recipe.kind == Kind::in_place && a) made = *a * 2 + 1;
-    if (recipe.kind == Kind::filter && a && n % 3 != 0) made = *a;
+    if (recipe.kind == Kind::filter && n % 3 != 0) made = a;
     if (recipe.kind == Kind::either) made = a.value_or(7);
   }
   return values;
@@ -84,8 +84,8 @@ std::uint64_t run(const std::vector<Recipe>& recipes, const sluice::RuntimeOptio
     if (recipes[i - 1].kept) outputs.emplace(i, graph.output<Ints>(product(i)));
   }
   sluice::Pipeline<int> pipeline{runtime, std::move(graph), {.lanes = 2}};
-  std::vector<Future<sluice::Frame>> frames;
-  for (int n = 0; n < 14; ++n) frames.push_back(pipeline.submit(n));
+  std::vector<Future<sluice::Frame>> frames(14);
+  for (int n = 0; auto& frame : frames) frame = pipeline.submit(n++);
   for (int n = 0; const auto& frame : frames) {
     const auto expected = expected_values(recipes, n++);
     for (const auto& [index, output] : outputs) {
