@@ -1,4 +1,5 @@
 #include "channels/lines.hpp"
+#include "replay/rig.hpp"
 
 namespace test {
 namespace {
@@ -81,6 +82,17 @@ TEST_CASE("windows overlap, and an item is released once its last window has it"
   CHECK(channel.stats().waiting == 2);
   runtime.drain();
   CHECK(runtime.held_bytes() == 2 * bytes);
+}
+
+TEST_CASE("an item from a replayed producer is not changed by later replays") {
+  Runtime runtime{one_device()};
+  Reader<Window> reader{runtime};
+  sluice::Graph graph = graph_with([](Context& ctx, const Ints& in) { return plus(ctx, in, 10); });
+  graph.send("out", sluice::open_channel(reader.pipeline(), {.size = 6}, reader.with_sink()));
+  sluice::Pipeline<int> source{runtime, std::move(graph), {.lanes = 1}};
+  for (int i = 0; i < 6; ++i) source.submit(i);
+  CHECK(reader.lines() == Lines{"0: 10 11 12 13 14 15"});
+  CHECK(source.replay_stats().at(0).replayed > 0);
 }
 
 TEST_CASE("a frame sends any number of items, and a filtered product leaves no gap") {
