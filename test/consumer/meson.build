@@ -29,7 +29,7 @@ slow = {}
 if get_option('b_sanitize') == 'none' and both_libraries and not meson.is_subproject()
   quick += {'libraries': ['libraries.sh'], 'headers-together': ['headers.sh', 'together']}
   slow += {'headers-alone': ['headers.sh', 'alone']}
-  quick += with_simulator ? {'starter': ['starter.sh']} : {}
+  quick += with_simulator ? {'starter': ['starter.sh'], 'tutorial': ['../docs/follow_tutorial.sh']} : {}
   if with_simulator and part_names.length() == 3
     quick += {'pkg-config': ['pkg_config.sh'], 'cmake': ['cmake.sh']}
     slow += {'subproject': ['subproject.sh'], 'dist': ['dist.sh']}
