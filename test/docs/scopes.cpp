@@ -150,6 +150,8 @@ void hand_off(sluice::Runtime& runtime, cudaStream_t stream, const Product& prod
   scale(stream, result->data(), destination, result->size());
 }
 
+void old_reuse_rule() { sluice::Runtime runtime{{.reuse = sluice::Reuse::after_work_ends}}; }
+
 void error_handler() {
   sluice::set_error_handler([](const std::exception_ptr& error) { log_warning(sluice::describe(error)); });
 }
