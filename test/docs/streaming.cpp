@@ -1,4 +1,4 @@
-// The code in functions.md and streaming.md.
+// The code in pipelines.md on functions, and in streaming.md.
 
 #include <utility>
 
