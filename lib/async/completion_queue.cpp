@@ -89,7 +89,7 @@ void CompletionQueue::add(const Status& status, std::uint64_t tag) {
   if (!status.valid()) detail::raise(ErrorKind::invalid_use, "cannot queue an empty Status");
   auto* const entry = new Shared::Entry{shared_, {tag, status}};
   shared_->expect();
-  if (!status.listen(*entry)) entry->notify();
+  if (!status.listen(detail::passkey, *entry)) entry->notify();
 }
 
 int CompletionQueue::fd() const noexcept { return shared_->fd(); }

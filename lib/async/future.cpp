@@ -20,7 +20,7 @@ FutureState& unresolved(const Ref<Counted>& ref) {
 
 void FutureBase::refuse_empty() { raise(ErrorKind::invalid_use, "this Future is empty"); }
 
-Status FutureBase::status() const { return Status{state_of(*this)}; }
+Status FutureBase::status() const { return Status{passkey, state_of(*this)}; }
 
 const void* FutureBase::poll_value() const {
   FutureState& state = state_of(*this);
@@ -66,7 +66,7 @@ Follower::Follower(std::shared_ptr<Executor> executor) : executor_{std::move(exe
 }
 
 void Follower::follow(const Status& status) noexcept {
-  if (!status.listen(*this)) notify();
+  if (!status.listen(passkey, *this)) notify();
 }
 
 void Follower::notify() noexcept {

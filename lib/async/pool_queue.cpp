@@ -15,7 +15,7 @@ Task* PoolQueue::pop(bool has_reserve) noexcept {
   }
   while (!arrived_.empty()) {
     Task& task = arrived_.pop();
-    if (task.is_lane) return &task;
+    if (task.is_lane(passkey)) return &task;
     if (held_.empty()) held_since_ = Clock::now();
     held_.push(task);
   }

@@ -5,7 +5,9 @@
 
 namespace sluice {
 
-Status::Status(detail::FutureState& state) noexcept : state_{&state} { state.follow(); }
+Status::Status(detail::Passkey /*key*/, detail::FutureState& state) noexcept : state_{&state} {
+  state.follow();
+}
 
 Status::Status(const Status& other) noexcept : state_{other.state_} {
   if (state_ != nullptr) state_->follow();
@@ -44,7 +46,7 @@ std::string Status::message() const {
   return producer().empty() ? describe(error()) : fmt::format("{}: {}", producer(), describe(error()));
 }
 
-bool Status::listen(detail::Listener& listener) const {
+bool Status::listen(detail::Passkey /*key*/, detail::Listener& listener) const {
   return shared_state().ask() == State::pending && state_->outcome.listen(listener);
 }
 

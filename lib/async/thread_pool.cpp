@@ -209,7 +209,7 @@ class ThreadPool::Shared final : public std::enable_shared_from_this<Shared> {
       // Once a task is blocked, the pool keeps a thread in hand for the lanes, even if the system has few.
       Task* const task = queue_.pop(queue_.blocked() == 0 || has_idle_thread());
       if (task == nullptr) return;
-      worker.in_lane = task->is_lane;
+      worker.in_lane = task->is_lane(detail::passkey);
       ++running_;
       unlock_and_call_thread(lock);
       task->run();

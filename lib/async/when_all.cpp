@@ -14,7 +14,7 @@ class Join final : private Listener, private Task {
   explicit Join(std::vector<Status> parts) : parts_{std::move(parts)} {}
 
   Future<void> start() noexcept {
-    Future<void> result{FutureBase{resolver_.shared_state()}};
+    Future<void> result{passkey, FutureBase{resolver_.shared_state()}};
     run();
     return result;
   }
@@ -27,7 +27,7 @@ class Join final : private Listener, private Task {
 
   void run() noexcept override {
     while (next_ < parts_.size()) {
-      if (parts_[next_++].listen(*this)) return;
+      if (parts_[next_++].listen(passkey, *this)) return;
     }
     const auto failed = std::ranges::find_if(parts_, &Status::failed);
     if (failed == parts_.end()) {

@@ -7,7 +7,9 @@
 
 namespace sluice {
 
-StreamLease::StreamLease(detail::Stream& stream) noexcept : stream_{&stream} { stream.retain(); }
+StreamLease::StreamLease(detail::Passkey /*key*/, detail::Stream& stream) noexcept : stream_{&stream} {
+  stream.retain();
+}
 
 StreamLease::~StreamLease() {
   if (stream_ == nullptr || !detail::process_running()) return;

@@ -33,7 +33,7 @@ class GiveUp final : public OwnedBufferVisitor {
 }  // namespace
 
 void OwnedBufferVisitor::open(void* object, void (*hook)(void*, Parts&)) {
-  Parts parts{*this};
+  Parts parts{passkey, *this};
   hook(object, parts);
 }
 

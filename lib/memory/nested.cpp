@@ -40,7 +40,7 @@ class Walk {
 
 void Reach::walk(void (*start)(Parts&, void*), void* root, bool writing) {
   Walk state;
-  Parts parts{state, writing};
+  Parts parts{detail::passkey, state, writing};
   start(parts, root);
   while (!state.pending.empty()) {
     const Walk::Pending next = state.pending.back();

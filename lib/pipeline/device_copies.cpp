@@ -38,7 +38,7 @@ void* DeviceCopies::fetch(Scope& scope, const void* value, DeviceCopier copier, 
     stream.wait_for(copy.made);
   } else {
     if (copy.value.get() == nullptr) copy.value.allocate(type_);
-    Context context{scope};
+    Context context{passkey, scope};
     copier(context, copy.value.get(), value);
     copy.value.mark_constructed();
     copy.made = stream.append();

@@ -22,17 +22,17 @@ Engine::Engine(Runtime& runtime, Graph graph, const PipelineOptions& options)
     : runtime_{runtime},
       executor_{options.executor ? options.executor : runtime.executor()},
       graph_{std::move(graph)},
-      wiring_{wire(graph_.spec())},
-      frame_format_{graph_.spec(), wiring_},
+      wiring_{wire(graph_.spec(passkey))},
+      frame_format_{graph_.spec(passkey), wiring_},
       capacity_{checked_capacity(options)},
       on_error_{options.on_error},
-      outputs_may_hold_memory_{std::ranges::any_of(graph_.spec().outputs, [](const OutputSpec& output) {
-        return output.port.type->may_hold_memory();
-      })} {
+      outputs_may_hold_memory_{
+          std::ranges::any_of(graph_.spec(passkey).outputs,
+                              [](const OutputSpec& output) { return output.port.type->may_hold_memory(); })} {
   const RuntimeState::Entry entry{state()};
-  if (state().checks() != nullptr) report_unmade_inputs(graph_.spec(), wiring_);
-  for (const auto& node : graph_.spec().nodes) add_stage(*node, options.lanes);
-  stretches_ = Stretches::find(graph_.spec(), wiring_, options.lanes, state().why_no_replay());
+  if (state().checks() != nullptr) report_unmade_inputs(graph_.spec(passkey), wiring_);
+  for (const auto& node : graph_.spec(passkey).nodes) add_stage(*node, options.lanes);
+  stretches_ = Stretches::find(graph_.spec(passkey), wiring_, options.lanes, state().why_no_replay());
   if (stretches_) state().attach(stretches_);
   add_lanes(options);
 }
@@ -80,7 +80,7 @@ void Engine::add_stage(Node& node, std::size_t lanes) {
     const auto index = static_cast<std::size_t>(device);
     stage.fixed_streams.resize(std::max(stage.fixed_streams.size(), index + 1));
     stage.fixed_streams[index] = StreamLease{
-        state().devices().streams(device).acquire(node.options.priority.value_or(Priority::normal))};
+        passkey, state().devices().streams(device).acquire(node.options.priority.value_or(Priority::normal))};
   }
 }
 
@@ -208,7 +208,7 @@ void Engine::end_frame(Lane& lane, Ref<FrameFuture> future, std::exception_ptr e
     // The value is let go of first, so that whoever sees the outcome and drops the future frees it.
     FrameFuture& ended = *future;
     const Retiring retiring;
-    const Status keep{ended};
+    const Status keep{passkey, ended};
     if (unresolved && !error) ended.published = true;
     future = {};
     if (unresolved && error) ended.outcome.fail({std::move(error), {}});

@@ -21,7 +21,7 @@ class Engine final : public Resource, public std::enable_shared_from_this<Engine
   Engine(Runtime& runtime, Graph graph, const PipelineOptions& options);
   ~Engine() override = default;
 
-  [[nodiscard]] RuntimeState& state() const noexcept { return runtime_.state(); }
+  [[nodiscard]] RuntimeState& state() const noexcept { return runtime_.state(passkey); }
   [[nodiscard]] const RuntimeLink& runtime() const noexcept { return runtime_; }
   /// Null if no producer is replayable.
   [[nodiscard]] Stretches* stretches() const noexcept { return stretches_.get(); }

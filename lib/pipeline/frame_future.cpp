@@ -77,7 +77,7 @@ void FrameFormat::fill(FrameFuture& future, std::span<Slot> slots) const {
                                            static_cast<CarriedValue*>(kept)->release();
                                          }};
   }
-  ::new (base) Frame{future.index, entries, count};
+  ::new (base) Frame{passkey, future.index, entries, count};
   future.value.mark_constructed();
   for (std::size_t i = 0; i < outputs_.size(); ++i) {
     const Slot& slot = slots[outputs_[i].product];

@@ -56,13 +56,13 @@ Graph::Graph(Graph&& other) noexcept = default;
 Graph& Graph::operator=(Graph&& other) noexcept = default;
 Graph::~Graph() = default;
 
-detail::GraphSpec& Graph::spec() const {
+detail::GraphSpec& Graph::spec(detail::Passkey /*key*/) const {
   if (!spec_) raise(ErrorKind::invalid_use, "this Graph was moved from");
   return *spec_;
 }
 
 void Graph::set_input(std::string_view product, const detail::ProductType& type) {
-  if (const auto& input = spec().input) {
+  if (const auto& input = spec(detail::passkey).input) {
     raise(ErrorKind::invalid_graph,
           "the graph already has the input '{}': submit several values as one struct", input->product);
   }
@@ -71,12 +71,13 @@ void Graph::set_input(std::string_view product, const detail::ProductType& type)
 
 void Graph::add_parameter(std::string_view product, const detail::ProductType& type,
                           std::shared_ptr<detail::ParameterValue> value) {
-  spec().parameters.push_back({named_port(PortKind::out, product, type, "the graph"), std::move(value)});
+  spec(detail::passkey)
+      .parameters.push_back({named_port(PortKind::out, product, type, "the graph"), std::move(value)});
 }
 
 std::uint32_t Graph::add_output(std::string_view product, const detail::ProductType& type) {
   detail::PortSpec port = named_port(PortKind::in, product, type, "the graph");
-  for (const detail::OutputSpec& output : spec().outputs) {
+  for (const detail::OutputSpec& output : spec(detail::passkey).outputs) {
     if (output.port == port) return output.id;
   }
   spec_->outputs.push_back({next_id(), std::move(port)});
@@ -91,9 +92,9 @@ detail::Producer& Graph::add_node(std::string_view name, detail::ProducerKind ki
   node->kind = kind;
   node->acquired = &acquired;
   if (name.empty()) raise(ErrorKind::invalid_graph, "a producer needs a name");
-  if (spec().names.contains(node->name))
+  if (spec(detail::passkey).names.contains(node->name))
     raise(ErrorKind::invalid_graph, "two producers are named '{}'", name);
-  Ports ports{*node};
+  Ports ports{detail::passkey, *node};
   node->producer = make(ports);
   if (kind == detail::ProducerKind::lane) {
     node->make = std::move(make);
@@ -103,6 +104,6 @@ detail::Producer& Graph::add_node(std::string_view name, detail::ProducerKind ki
   return *spec_->nodes.emplace_back(std::move(node))->producer;
 }
 
-void Graph::check() const { static_cast<void>(detail::wire(spec())); }
+void Graph::check() const { static_cast<void>(detail::wire(spec(detail::passkey))); }
 
 }  // namespace sluice

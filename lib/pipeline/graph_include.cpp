@@ -48,8 +48,8 @@ void rename_products(GraphSpec& part, std::string_view prefix, const std::vector
 }  // namespace
 
 void Graph::include(std::string_view prefix, Graph part, const std::vector<Rename>& renames) {
-  GraphSpec& whole = spec();
-  GraphSpec& inner = part.spec();
+  GraphSpec& whole = spec(detail::passkey);
+  GraphSpec& inner = part.spec(detail::passkey);
   rename_products(inner, prefix, renames);
   for (const auto& node : inner.nodes) {
     node->name.insert(0, prefix);

@@ -98,7 +98,7 @@ class Drawing {
 }  // namespace
 
 std::string Graph::graphviz() const {
-  const detail::GraphSpec& graph = spec();
+  const detail::GraphSpec& graph = spec(detail::passkey);
   Drawing drawing;
   for (const auto& producer : graph.nodes) {
     const std::size_t node = drawing.node(producer_look(*producer));

@@ -60,7 +60,7 @@ class Lane final : public PendingInputs {
 
  private:
   struct Run final : sluice::Task {
-    explicit Run(Lane& owner) noexcept : lane{owner} { is_lane = true; }
+    explicit Run(Lane& owner) noexcept : lane{owner} { mark_as_lane(passkey); }
     void run() noexcept override { lane.run_steps(); }
     Lane& lane;
   };

@@ -9,7 +9,7 @@ namespace sluice::detail {
 
 PipelineBase::PipelineBase(Runtime& runtime, Graph graph, const PipelineOptions& options,
                            const ValueType& input) {
-  const std::optional<PortSpec>& declared = graph.spec().input;
+  const std::optional<PortSpec>& declared = graph.spec(passkey).input;
   if (!declared) {
     raise(ErrorKind::invalid_graph, "the graph has no input: name it with graph.input<{}>", type_name(input));
   }
@@ -47,7 +47,7 @@ std::vector<Future<Frame>> PipelineBase::flush() {
   std::vector<Future<Frame>> frames;
   frames.reserve(engine_->wiring().flush_frames);
   for (std::size_t round = 1; round <= engine_->wiring().flush_frames; ++round) {
-    frames.emplace_back(FutureBase{engine_->submit(nullptr, true, round)});
+    frames.emplace_back(passkey, FutureBase{engine_->submit(nullptr, true, round)});
   }
   return frames;
 }
@@ -55,7 +55,7 @@ std::vector<Future<Frame>> PipelineBase::flush() {
 std::string PipelineBase::graphviz() const { return engine_->graph().graphviz(); }
 
 Future<Frame> PipelineBase::push(void* input, bool wait) {
-  return Future<Frame>{FutureBase{engine_->submit(input, wait)}};
+  return Future<Frame>{passkey, FutureBase{engine_->submit(input, wait)}};
 }
 
 void PipelineBase::pump(const std::function<void*()>& next, const Sink& sink, Order order) {

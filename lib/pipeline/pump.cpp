@@ -22,7 +22,7 @@ class Window {
     if (!completed_) return frames_.push_back(std::move(future));
     frames_.push_back(future);
     try {
-      completed_->add(Status{*future}, future->index);
+      completed_->add(Status{passkey, *future}, future->index);
     } catch (...) {
       frames_.pop_back();
       throw;
@@ -80,7 +80,7 @@ void run_source(Engine& engine, const std::function<void*()>& next, const Sink& 
     if (Ref<FrameFuture> future = window.pop(!feeding || window.size() >= engine.capacity())) {
       const std::uint64_t index = future->index;
       const bool failed = future->outcome.failed();
-      const Future<Frame> frame{FutureBase{std::move(future)}};
+      const Future<Frame> frame{passkey, FutureBase{std::move(future)}};
       if (std::exception_ptr thrown =
               sink_threw ? nullptr : caught([&] { call_sink(engine, sink, index, frame); })) {
         sink_threw = true;

@@ -136,7 +136,7 @@ void Step::acquire(CudaSection& section) noexcept {
   try {
     scope_.start();
     if (streaming_) streaming_->hold_inputs();
-    AcquireContext context{scope_, *this};
+    AcquireContext context{passkey, scope_, *this};
     producer_.run_acquire(context, acquired_.value);
     acquired_.constructed = acquired_.counted();
     kept_stream_ = scope_.share_stream();
@@ -164,7 +164,7 @@ void Step::produce(CudaSection& section) noexcept {
       scope_.start();
     }
     if (streaming_) streaming_->hold_inputs();
-    ProduceContext context{scope_, *this};
+    ProduceContext context{passkey, scope_, *this};
     if (is_last_call()) {
       make_last_call(context);
     } else {

@@ -10,7 +10,7 @@ std::unique_ptr<Producer> make_another(const Node& first) {
   Node other;
   other.id = first.id;
   other.name = first.name;
-  Ports ports{other};
+  Ports ports{passkey, other};
   std::unique_ptr<Producer> producer = first.make(ports);
   if (other.ports != first.declared_ports) {
     raise(ErrorKind::invalid_graph, "the instances of '{}' declare different ports", first.name);

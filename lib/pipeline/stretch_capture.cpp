@@ -157,7 +157,7 @@ void Step::produce_into(std::vector<Slot*>& ports) {
   }
   ports_.swap(ports);
   const std::exception_ptr error = caught([this] {
-    ProduceContext context{scope_, *this};
+    ProduceContext context{passkey, scope_, *this};
     producer_.run_produce(context, nullptr);
   });
   ports_.swap(ports);

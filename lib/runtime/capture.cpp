@@ -45,7 +45,7 @@ Capture::~Capture() {
   if (!settings_.will_be_repeated) work_.destroy_streams();
 }
 
-Health& Capture::health() const noexcept { return work_.runtime().state().health(); }
+Health& Capture::health() const noexcept { return work_.runtime().state(passkey).health(); }
 
 const std::vector<Ref<Stream>>& Capture::streams() const noexcept {
   return (settings_.repeats != nullptr ? *settings_.repeats : work_).streams_;
@@ -55,7 +55,7 @@ std::size_t Capture::add_branch() {
   last_parts_.push_back(0);
   if (settings_.repeats == nullptr) {
     work_.streams_.reserve(last_parts_.size());
-    Ref stream{new Stream{work_.runtime().state().devices().streams(device()), 0, true}};
+    Ref stream{new Stream{work_.runtime().state(passkey).devices().streams(device()), 0, true}};
     cudaStream_t handle = nullptr;
     check(cudaStreamCreateWithFlags(&handle,
                                     settings_.will_be_repeated ? cudaStreamDefault : cudaStreamNonBlocking),
@@ -148,7 +148,7 @@ void Capture::finish() {
 
 Block& Capture::allocate(Space space, std::size_t bytes, Account& account) {
   RecordedMemory& memory = work_.memory_;
-  MemoryManager& pools = work_.runtime().state().memory();
+  MemoryManager& pools = work_.runtime().state(passkey).memory();
   MemoryPool& pool = space == Space::device ? pools.pool_of(device()) : pools.pinned_pool();
   Block* block = nullptr;
   if (settings_.repeats != nullptr) {
@@ -174,7 +174,7 @@ Block& Capture::new_block(MemoryPool& pool, const Request& request) {
   }
   if (!settings_.waits_for_memory) throw OutOfMemory{"memory is too short to set some aside for a recording"};
   turn_.reset();  // What it waits for may be a free.
-  Block& block = work_.runtime().state().memory().allocate(pool, request);
+  Block& block = work_.runtime().state(passkey).memory().allocate(pool, request);
   turn_.emplace();
   return block;
 }

@@ -108,7 +108,7 @@ FutureBase run_scope(RuntimeState& state, const ScopeOptions& options, const Pro
     EnqueuedScope open{state, options, *future};
     try {
       open.place(options);
-      Context context{open.scope()};
+      Context context{passkey, open.scope()};
       body(function, context, future->value.get());
       open.commit(type);
     } catch (...) {

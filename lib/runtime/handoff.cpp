@@ -32,11 +32,11 @@ void wait_without_runtime(int device, cudaStream_t stream) {
 // it until all that was queued in between has ended.
 
 HandoffBase::HandoffBase(const Runtime& runtime, FutureBase product, cudaStream_t stream)
-    : runtime_{runtime}, product_{std::move(product)}, stream_{stream} {
+    : runtime_{runtime}, product_{passkey, std::move(product)}, stream_{stream} {
   const auto ordered =
       runtime_.enqueue(on_stream(product_, stream_), [this](Context& ctx) { ctx.get(product_); });
   static_cast<void>(ordered.poll());
-  Product::of(state_of(product_)).begin_read(runtime_.state().shared_devices());
+  Product::of(state_of(product_)).begin_read(runtime_.state(passkey).shared_devices());
   value_ = state_of(product_).value.get();
 }
 
@@ -47,7 +47,7 @@ HandoffBase::~HandoffBase() {
   // An error may pass, and after a fault nothing runs any more.
   for (int attempt = 0; attempt < 2 && !kept && !runtime_.faulted(); ++attempt) {
     or_report([&] {
-      if (!runtime_.state().admits_work()) {
+      if (!runtime_.state(passkey).admits_work()) {
         wait_without_runtime(on_stream(product_, stream_).device.value_or(runtime_.devices().front()),
                              stream_);
         kept = true;

@@ -10,7 +10,7 @@ namespace sluice::detail {
 
 RecordedWork::RecordedWork(RuntimeLink runtime, std::string_view name, int device)
     : runtime_{std::move(runtime)}, name_{name}, device_{device} {
-  static_cast<void>(runtime_.state().devices().streams(device));
+  static_cast<void>(runtime_.state(passkey).devices().streams(device));
 }
 
 bool RecordedWork::outdated() const {
@@ -21,7 +21,7 @@ bool RecordedWork::outdated() const {
 void RecordedWork::prepare(Scope& scope) {
   scope.require_open();
   scope.refuse_in_capture("replay another recording");
-  if (&scope.state() != &runtime_.state()) {
+  if (&scope.state() != &runtime_.state(passkey)) {
     raise(ErrorKind::invalid_argument, "'{}' cannot replay '{}', which belongs to another runtime",
           scope.name(), name_);
   }
@@ -56,7 +56,7 @@ void RecordedWork::run() noexcept {
   destroy_streams();
   if (graph_ != nullptr) {
     const FreeingTurn turn;
-    runtime_.state().health().clean_up_on(
+    runtime_.state(passkey).health().clean_up_on(
         device_, [this] { check(cudaGraphExecDestroy(graph_), "cudaGraphExecDestroy"); });
   }
   delete this;
@@ -64,7 +64,7 @@ void RecordedWork::run() noexcept {
 
 void RecordedWork::destroy_streams() noexcept {
   for (const Ref<Stream>& stream : streams_) {
-    runtime_.state().health().clean_up_on(
+    runtime_.state(passkey).health().clean_up_on(
         device_, [&] { check(cudaStreamDestroy(stream->handle()), "cudaStreamDestroy"); });
   }
   streams_.clear();

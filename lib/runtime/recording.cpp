@@ -17,9 +17,9 @@ void record(RecordedWork& work, const std::function<void(Context&)>& function) {
   CudaSection section;
   Capture capture{work, section, {.waits_for_memory = true}};
   NoWork nothing;
-  Scope scope{work.runtime().state(), {nothing, nothing, work.name()}, {}};
+  Scope scope{work.runtime().state(passkey), {nothing, nothing, work.name()}, {}};
   capture.run_part(scope, 0, [&] {
-    Context context{scope};
+    Context context{passkey, scope};
     function(context);
   });
   capture.finish();
@@ -32,8 +32,8 @@ Recording::Recording(Runtime& runtime, const RecordingOptions& options,
                      const std::function<void(Context&)>& function) {
   if (!function) detail::raise(ErrorKind::invalid_argument, "a recording needs a function");
   const RuntimeLink link{runtime};
-  const detail::RuntimeState::Entry entry{link.state()};
-  const int device = options.device ? *options.device : link.state().devices().first();
+  const detail::RuntimeState::Entry entry{link.state(detail::passkey)};
+  const int device = options.device ? *options.device : link.state(detail::passkey).devices().first();
   Ref work{new detail::RecordedWork{link, options.name.empty() ? "recording" : options.name, device}};
 
   ++detail::this_thread.unfinished;
@@ -43,7 +43,7 @@ Recording::Recording(Runtime& runtime, const RecordingOptions& options,
     work_ = std::move(work);
     return;
   }
-  link.state().health().notice(error);
+  link.state(detail::passkey).health().notice(error);
   if (!detail::is_kind(error, ErrorKind::cuda)) std::rethrow_exception(error);
   throw Error{ErrorKind::cuda, fmt::format("'{}' cannot be recorded: {}", work->name(), describe(error)),
               detail::as_error(error)->cuda_error()};

@@ -54,7 +54,7 @@ detail::Storage Runtime::adopt_pinned(void* data, std::size_t count, std::size_t
 
 StreamLease Runtime::lease_stream(int device, Priority priority) {
   const RuntimeState::Entry entry{*state_};
-  return StreamLease{state_->devices().streams(device).acquire(priority)};
+  return StreamLease{detail::passkey, state_->devices().streams(device).acquire(priority)};
 }
 
 const std::vector<int>& Runtime::devices() const noexcept { return state_->devices().ids(); }

@@ -6,10 +6,11 @@ namespace sluice::detail {
 
 ScopeOwner::ScopeOwner(const Runtime& runtime, const ScopeOptions& options) : runtime_{runtime} {
   runtime_.require_usable();
-  Ref<ScopeFuture> future = FutureState::make<ScopeFuture>(value_type<void>, &runtime_.state().futures());
+  Ref<ScopeFuture> future =
+      FutureState::make<ScopeFuture>(value_type<void>, &runtime_.state(passkey).futures());
   future->set_name(options.name, "scope");
-  status_ = Status{*future};
-  scope_ = std::make_unique<EnqueuedScope>(runtime_.state(), options, *future);
+  status_ = Status{passkey, *future};
+  scope_ = std::make_unique<EnqueuedScope>(runtime_.state(passkey), options, *future);
   future_ = FutureBase{Ref<FutureState>{std::move(future)}};
   try {
     scope_->place(options);

@@ -1,4 +1,5 @@
 // Mistakes that must not compile, each beside the use that must.
+#include <cstddef>
 #include <type_traits>
 #include <utility>
 
@@ -31,6 +32,16 @@ static_assert(Readable<sluice::Handoff<int>&> && !Readable<sluice::Handoff<int>>
 
 static_assert(std::is_copy_constructible_v<sluice::Output<int>>);
 static_assert(!std::is_constructible_v<sluice::Output<int>, unsigned>);
+
+// The members that take a passkey.
+static_assert(!std::is_constructible_v<Future<float>, Future<int>::FutureBase>);
+static_assert(!std::is_constructible_v<sluice::Channel<int>, std::nullptr_t>);
+static_assert(!std::is_constructible_v<sluice::Frame, int, std::nullptr_t, int>);
+
+template <class G, class... Key>
+concept ShowsSpec =
+    requires(G graph, Key... key) { graph.spec(key...); } || requires(G graph) { graph.spec({}); };
+static_assert(ShowsSpec<sluice::Graph, sluice::detail::Passkey> && !ShowsSpec<sluice::Graph>);
 
 }  // namespace
 }  // namespace test

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include <sluice/core/export.hpp>
+#include <sluice/core/passkey.hpp>
 
 namespace sluice {
 
@@ -18,12 +19,17 @@ class SLUICE_API Task {
 
   /// The executor's to use, for a queue, from `post` until `run`.
   Task* next_task = nullptr;
-  /// For the library: the task runs a pipeline's producers, so a ThreadPool never holds it back.
-  bool is_lane = false;
+
+  /// A lane is a task that runs a pipeline's producers. A ThreadPool never holds one back.
+  void mark_as_lane(detail::Passkey /*key*/) noexcept { is_lane_ = true; }
+  [[nodiscard]] bool is_lane(detail::Passkey /*key*/) const noexcept { return is_lane_; }
 
  protected:
   Task() = default;
   ~Task() = default;
+
+ private:
+  bool is_lane_ = false;
 };
 
 /// Where producers and continuations run. Subclass it to use your application's own threads. A continuation

@@ -8,6 +8,7 @@
 #include <sluice/async/executor.hpp>
 #include <sluice/async/status.hpp>
 #include <sluice/core/counted.hpp>
+#include <sluice/core/passkey.hpp>
 
 namespace sluice {
 
@@ -37,7 +38,6 @@ class SLUICE_API FutureBase {
     return status().wait_for(timeout);
   }
 
-  /// For the library.
   FutureBase() = default;
   explicit FutureBase(Ref<Counted> state) noexcept : state_{std::move(state)} {}
 
@@ -66,11 +66,7 @@ template <class T>
 class Future : public detail::FutureBase {
  public:
   Future() = default;
-  /// For the library.
-  explicit Future(FutureBase base) noexcept : FutureBase{std::move(base)} {}
-  template <class Other>
-    requires(!std::is_same_v<Other, T>)
-  explicit Future(const Future<Other>&) = delete;
+  Future(detail::Passkey /*key*/, FutureBase base) noexcept : FutureBase{std::move(base)} {}
 
   /// The value, or null while the work is pending; for Future<void>, whether it is ready. Never blocks.
   /// Rethrows a failure, and throws if a scope has taken the product.

@@ -15,7 +15,9 @@ namespace sluice {
 template <class T>
 class Promise {
  public:
-  [[nodiscard]] Future<T> future() const { return Future<T>{detail::FutureBase{resolver_.shared_state()}}; }
+  [[nodiscard]] Future<T> future() const {
+    return Future<T>{detail::passkey, detail::FutureBase{resolver_.shared_state()}};
+  }
 
   /// Builds the value from `args`. If that throws, the promise is still unresolved.
   template <class... Args>

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include <sluice/core/export.hpp>
+#include <sluice/core/passkey.hpp>
 
 namespace sluice {
 namespace detail {
@@ -48,8 +49,7 @@ class SLUICE_API Status {
   enum class State : std::uint8_t { pending, ready, failed };
 
   Status() = default;
-  /// For the library.
-  explicit Status(detail::FutureState& state) noexcept;
+  Status(detail::Passkey key, detail::FutureState& state) noexcept;
   Status(const Status& other) noexcept;
   Status(Status&& other) noexcept : state_{std::exchange(other.state_, nullptr)} {}
   Status& operator=(Status other) noexcept {
@@ -83,8 +83,8 @@ class SLUICE_API Status {
   /// "pending", "ready", or the producer's name and the error's message.
   [[nodiscard]] std::string message() const;
 
-  /// For the library: false, and no call, if the work has already ended.
-  [[nodiscard]] bool listen(detail::Listener& listener) const;
+  /// If the work has already ended, this returns false and never calls the listener.
+  [[nodiscard]] bool listen(detail::Passkey key, detail::Listener& listener) const;
 
  private:
   [[nodiscard]] detail::FutureState& shared_state() const;

@@ -6,6 +6,7 @@
 #include <cuda_runtime_api.h>
 
 #include <sluice/core/export.hpp>
+#include <sluice/core/passkey.hpp>
 
 namespace sluice {
 namespace detail {
@@ -21,8 +22,8 @@ enum class Priority : std::uint8_t { normal, high };
 class SLUICE_API StreamLease {
  public:
   StreamLease() = default;
-  /// For the library: takes over one opening of `stream`.
-  explicit StreamLease(detail::Stream& stream) noexcept;
+  /// Takes over one opening of `stream`.
+  StreamLease(detail::Passkey key, detail::Stream& stream) noexcept;
   StreamLease(StreamLease&& other) noexcept : stream_{std::exchange(other.stream_, nullptr)} {}
   StreamLease& operator=(StreamLease other) noexcept {
     std::swap(stream_, other.stream_);

@@ -57,21 +57,23 @@ class SLUICE_API FftPlanPool {
   [[nodiscard]] Buffer<fft::ComplexOf<B>> forward(Context& ctx, const B& input,
                                                   const FftOptions& options = {}) {
     const FftType type = fft::ComplexBuffer<B> ? FftType::c2c : FftType::r2c;
-    return Buffer<fft::ComplexOf<B>>{run_packed(ctx, Job::forward, type, input, options)};
+    return Buffer<fft::ComplexOf<B>>{detail::passkey, run_packed(ctx, Job::forward, type, input, options)};
   }
 
   /// NumPy's `ifftn`.
   template <fft::ComplexBuffer B>
   [[nodiscard]] Buffer<fft::ComplexOf<B>> inverse(Context& ctx, const B& input,
                                                   const FftOptions& options = {}) {
-    return Buffer<fft::ComplexOf<B>>{run_packed(ctx, Job::inverse, FftType::c2c, input, options)};
+    return Buffer<fft::ComplexOf<B>>{detail::passkey,
+                                     run_packed(ctx, Job::inverse, FftType::c2c, input, options)};
   }
 
   /// NumPy's `irfftn`. cuFFT destroys the input of this transform, so it is given a copy.
   template <fft::ComplexBuffer B>
   [[nodiscard]] Buffer<fft::RealOf<B>> inverse_real(Context& ctx, const B& input,
                                                     const FftOptions& options = {}) {
-    return Buffer<fft::RealOf<B>>{run_packed(ctx, Job::inverse, FftType::c2r, input, options)};
+    return Buffer<fft::RealOf<B>>{detail::passkey,
+                                  run_packed(ctx, Job::inverse, FftType::c2r, input, options)};
   }
 
   /// The same with no copy, for an input that you give up. No handle that shares it may be read again. A
@@ -80,7 +82,8 @@ class SLUICE_API FftPlanPool {
     requires fft::ComplexBuffer<Buffer<T>>
   [[nodiscard]] auto inverse_real(Context& ctx, Buffer<T>&& input, const FftOptions& options = {}) {
     const Job job = detail::storage_of(input).sliced() ? Job::inverse : Job::consume;
-    Buffer<fft::RealOf<Buffer<T>>> output{run_packed(ctx, job, FftType::c2r, input, options)};
+    Buffer<fft::RealOf<Buffer<T>>> output{detail::passkey,
+                                          run_packed(ctx, job, FftType::c2r, input, options)};
     input = {};
     return output;
   }

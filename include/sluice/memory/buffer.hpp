@@ -7,6 +7,7 @@
 #include <utility>
 
 #include <sluice/core/counted.hpp>
+#include <sluice/core/passkey.hpp>
 
 namespace sluice {
 
@@ -120,8 +121,7 @@ class BasicSharedBuffer {
   static constexpr Space space = Where;
 
   BasicSharedBuffer() = default;
-  /// For the library.
-  explicit BasicSharedBuffer(detail::Storage&& bytes) noexcept : storage_{std::move(bytes)} {}
+  BasicSharedBuffer(detail::Passkey /*key*/, detail::Storage&& bytes) noexcept : storage_{std::move(bytes)} {}
 
   /// Null if empty. Throws if released.
   [[nodiscard]] const T* data() const { return static_cast<const T*>(storage_.data()); }
@@ -158,7 +158,7 @@ class BasicSharedBuffer {
   /// Another handle, to `count` elements from `offset` on. It copies nothing, and keeps the whole allocation
   /// alive. Throws Error if the range reaches past the end.
   [[nodiscard]] BasicSharedBuffer slice(std::size_t offset, std::size_t count) const {
-    return BasicSharedBuffer{storage_.slice(offset, count, sizeof(T))};
+    return BasicSharedBuffer{detail::passkey, storage_.slice(offset, count, sizeof(T))};
   }
 
   /// Gives up this handle's memory, after which `data` throws. Unlike dropping, it is safe even inside a
@@ -185,8 +185,7 @@ class BasicBuffer : private BasicSharedBuffer<T, Where> {
   using Shared::space;
 
   BasicBuffer() = default;
-  /// For the library.
-  explicit BasicBuffer(detail::Storage&& bytes) noexcept : Shared{std::move(bytes)} {}
+  BasicBuffer(detail::Passkey key, detail::Storage&& bytes) noexcept : Shared{key, std::move(bytes)} {}
   BasicBuffer(BasicBuffer&&) noexcept = default;
   BasicBuffer& operator=(BasicBuffer&&) noexcept = default;
   ~BasicBuffer() = default;
@@ -218,7 +217,7 @@ class BasicBuffer : private BasicSharedBuffer<T, Where> {
   /// A buffer of `count` elements from `offset` on, which writes to this one's memory and keeps all of that
   /// alive. A const buffer gives a read-only handle. Throws Error if the range reaches past the end.
   [[nodiscard]] BasicBuffer slice(std::size_t offset, std::size_t count) {
-    return BasicBuffer{detail::storage_of(*this).slice(offset, count, sizeof(T))};
+    return BasicBuffer{detail::passkey, detail::storage_of(*this).slice(offset, count, sizeof(T))};
   }
   [[nodiscard]] Shared slice(std::size_t offset, std::size_t count) const {
     return Shared::slice(offset, count);

@@ -59,9 +59,10 @@ void for_each_buffer(const T& value, F function) {
                 "the function must take a SharedBuffer<std::byte> or a SharedHostBuffer<std::byte>");
   for (detail::Storage& storage : detail::Reach{value, false}.allocations()) {
     if (storage.device() != detail::Storage::host) {
-      if constexpr (std::is_invocable_v<F&, OnDevice&>) function(OnDevice{std::move(storage)});
+      if constexpr (std::is_invocable_v<F&, OnDevice&>)
+        function(OnDevice{detail::passkey, std::move(storage)});
     } else {
-      if constexpr (std::is_invocable_v<F&, OnHost&>) function(OnHost{std::move(storage)});
+      if constexpr (std::is_invocable_v<F&, OnHost&>) function(OnHost{detail::passkey, std::move(storage)});
     }
   }
 }

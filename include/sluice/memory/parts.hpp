@@ -6,6 +6,7 @@
 #include <typeinfo>
 #include <utility>
 
+#include <sluice/core/passkey.hpp>
 #include <sluice/memory/detail/owned_buffers.hpp>
 
 namespace sluice {
@@ -31,9 +32,9 @@ class Walk;
 /// touch their memory. In a pipeline, that destructor may then run as late as the end of the frame.
 class SLUICE_API Parts {
  public:
-  /// For the library.
-  Parts(detail::Walk& walk, bool writing) noexcept : walk_{&walk}, writing_{writing} {}
-  explicit Parts(detail::OwnedBufferVisitor& owned) noexcept : owned_{&owned} {}
+  Parts(detail::Passkey /*key*/, detail::Walk& walk, bool writing) noexcept
+      : walk_{&walk}, writing_{writing} {}
+  Parts(detail::Passkey /*key*/, detail::OwnedBufferVisitor& owned) noexcept : owned_{&owned} {}
   Parts(const Parts&) = delete;
   Parts& operator=(const Parts&) = delete;
 

@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include <sluice/core/passkey.hpp>
 #include <sluice/pipeline/pipeline.hpp>
 
 namespace sluice {
@@ -113,8 +114,8 @@ class Send final : public Sender {
 template <class T>
 class Channel {
  public:
-  /// For the library.
-  explicit Channel(std::shared_ptr<detail::Outlet> outlet) noexcept : outlet_{std::move(outlet)} {}
+  Channel(detail::Passkey /*key*/, std::shared_ptr<detail::Outlet> outlet) noexcept
+      : outlet_{std::move(outlet)} {}
   // These leave out moves, so that no handle is ever empty.
   Channel(const Channel&) = default;
   Channel& operator=(const Channel&) = default;
@@ -134,10 +135,10 @@ class Channel {
 template <class T>
 [[nodiscard]] Channel<T> open_channel(Pipeline<Future<T>>& reader, const ChannelOptions& options = {}) {
   const auto build = [input = Future<T>{}](std::span<detail::FutureBase> items) mutable -> void* {
-    input = Future<T>{std::move(items[0])};
+    input = Future<T>{detail::passkey, std::move(items[0])};
     return &input;
   };
-  return Channel<T>{detail::open_outlets(reader, 1, {}, options, build)[0]};
+  return Channel<T>{detail::passkey, detail::open_outlets(reader, 1, {}, options, build)[0]};
 }
 
 /// The same for a reader that gets several items in each frame.
@@ -147,10 +148,10 @@ template <class T>
   const auto build = [input = Window<T>{}](std::span<detail::FutureBase> items) mutable -> void* {
     input.clear();
     input.reserve(items.size());
-    for (detail::FutureBase& item : items) input.emplace_back(std::move(item));
+    for (detail::FutureBase& item : items) input.emplace_back(detail::passkey, std::move(item));
     return &input;
   };
-  return Channel<T>{detail::open_outlets(reader, 1, windows, options, build)[0]};
+  return Channel<T>{detail::passkey, detail::open_outlets(reader, 1, windows, options, build)[0]};
 }
 
 /// The same for a reader that gets the items of two channels, paired in order.
@@ -158,11 +159,12 @@ template <class A, class B>
 [[nodiscard]] std::pair<Channel<A>, Channel<B>> open_channels(Pipeline<Pair<A, B>>& reader,
                                                               const ChannelOptions& options = {}) {
   const auto build = [input = Pair<A, B>{}](std::span<detail::FutureBase> items) mutable -> void* {
-    input = Pair<A, B>{std::move(items[0]), std::move(items[1])};
+    input = Pair<A, B>{Future<A>{detail::passkey, std::move(items[0])},
+                       Future<B>{detail::passkey, std::move(items[1])}};
     return &input;
   };
   const auto outlets = detail::open_outlets(reader, 2, {}, options, build);
-  return {Channel<A>{outlets[0]}, Channel<B>{outlets[1]}};
+  return {Channel<A>{detail::passkey, outlets[0]}, Channel<B>{detail::passkey, outlets[1]}};
 }
 
 template <class T>

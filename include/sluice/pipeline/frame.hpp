@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include <sluice/core/export.hpp>
+#include <sluice/core/passkey.hpp>
 
 namespace sluice {
 namespace detail {
@@ -32,8 +33,7 @@ class Output {
 /// may read it at once.
 class SLUICE_API Frame {
  public:
-  /// For the library.
-  Frame(std::uint64_t index, detail::FrameEntry* entries, std::size_t count) noexcept
+  Frame(detail::Passkey /*key*/, std::uint64_t index, detail::FrameEntry* entries, std::size_t count) noexcept
       : index_{index}, entries_{entries}, count_{count} {}
   ~Frame();
   Frame(const Frame&) = delete;

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include <sluice/core/passkey.hpp>
 #include <sluice/pipeline/frame.hpp>
 #include <sluice/pipeline/function.hpp>
 #include <sluice/pipeline/parameter.hpp>
@@ -148,8 +149,8 @@ class SLUICE_API Graph {
   /// The graph in Graphviz's DOT language. One that `check` refuses is drawn too.
   [[nodiscard]] std::string graphviz() const;
 
-  /// For the library. Throws if the graph was moved from.
-  [[nodiscard]] detail::GraphSpec& spec() const;
+  /// Throws if the graph was moved from.
+  [[nodiscard]] detail::GraphSpec& spec(detail::Passkey key) const;
 
  private:
   void set_input(std::string_view product, const detail::ProductType& type);

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include <sluice/core/passkey.hpp>
 #include <sluice/pipeline/graph.hpp>
 #include <sluice/pipeline/replay_stats.hpp>
 #include <sluice/runtime/runtime.hpp>
@@ -74,8 +75,7 @@ class SLUICE_API PipelineBase {
   /// What Graph::graphviz gave for its graph.
   [[nodiscard]] std::string graphviz() const;
 
-  /// For the library.
-  [[nodiscard]] Engine& engine() const noexcept { return *engine_; }
+  [[nodiscard]] Engine& engine(Passkey /*key*/) const noexcept { return *engine_; }
 
  protected:
   PipelineBase(Runtime& runtime, Graph graph, const PipelineOptions& options, const ValueType& input);

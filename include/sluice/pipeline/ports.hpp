@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include <sluice/core/export.hpp>
+#include <sluice/core/passkey.hpp>
 #include <sluice/device/stream_lease.hpp>
 #include <sluice/memory/parts.hpp>
 
@@ -59,8 +60,7 @@ struct ProducerOptions {
 /// Products are wired by name, and checked when a Pipeline is made.
 class SLUICE_API Ports {
  public:
-  /// For the library.
-  explicit Ports(detail::Node& node) noexcept : node_{node} {}
+  Ports(detail::Passkey /*key*/, detail::Node& node) noexcept : node_{node} {}
   Ports(const Ports&) = delete;
   Ports& operator=(const Ports&) = delete;
 

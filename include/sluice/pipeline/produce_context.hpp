@@ -7,6 +7,7 @@
 #include <type_traits>
 #include <utility>
 
+#include <sluice/core/passkey.hpp>
 #include <sluice/pipeline/ports.hpp>
 #include <sluice/runtime/context.hpp>
 #include <sluice/runtime/copy_to_device.hpp>
@@ -20,8 +21,8 @@ class Step;
 /// Future, and throws if the port is another producer's.
 class SLUICE_API AcquireContext : public Context {
  public:
-  /// For the library.
-  AcquireContext(detail::Scope& scope, detail::Step& step) noexcept : Context{scope}, step_{step} {}
+  AcquireContext(detail::Passkey key, detail::Scope& scope, detail::Step& step) noexcept
+      : Context{key, scope}, step_{step} {}
 
   using Context::fetch, Context::get, Context::get_remote, Context::take;
 

@@ -40,7 +40,7 @@ class Constant : private detail::ConstantBase {
 
   /// The device's copy, made now if need be: `make` then runs on this thread, or another's is waited for.
   /// What goes wrong in it goes into the future. Throws if the runtime is closed or has faulted.
-  [[nodiscard]] Future<T> on_device(int device) const { return Future<T>{copy_on(device)}; }
+  [[nodiscard]] Future<T> on_device(int device) const { return Future<T>{detail::passkey, copy_on(device)}; }
 
   /// Scopes that read it from now on get the new value; those that already have keep the old one until their
   /// work ends. Never blocks.

@@ -12,6 +12,7 @@
 #include <cuda_runtime_api.h>
 
 #include <sluice/async/future.hpp>
+#include <sluice/core/passkey.hpp>
 #include <sluice/memory/array.hpp>
 #include <sluice/memory/buffer.hpp>
 #include <sluice/runtime/detail/transfers.hpp>
@@ -44,8 +45,7 @@ enum class Access : std::uint8_t {
 /// an allocation that needs new memory. Every call may throw Error.
 class SLUICE_API Context {
  public:
-  /// For the library.
-  explicit Context(detail::Scope& scope) noexcept : scope_{scope} {}
+  Context(detail::Passkey /*key*/, detail::Scope& scope) noexcept : scope_{scope} {}
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
 
@@ -95,7 +95,7 @@ class SLUICE_API Context {
   /// Uninitialised device memory. Throws OutOfMemory.
   template <class T>
   [[nodiscard]] Buffer<T> allocate(std::size_t count) {
-    return Buffer<T>{allocate_bytes(Space::device, count, sizeof(T))};
+    return Buffer<T>{detail::passkey, allocate_bytes(Space::device, count, sizeof(T))};
   }
 
   /// The same as a packed array.
@@ -116,7 +116,7 @@ class SLUICE_API Context {
   /// As `allocate`, and queues setting every byte to zero.
   template <class T>
   [[nodiscard]] Buffer<T> zeros(std::size_t count) {
-    return Buffer<T>{transfers().zeros(count, sizeof(T))};
+    return Buffer<T>{detail::passkey, transfers().zeros(count, sizeof(T))};
   }
   template <class T, std::size_t Rank>
   [[nodiscard]] Array<T, Rank> zeros(const Shape<Rank>& shape) {
@@ -126,7 +126,7 @@ class SLUICE_API Context {
   /// Uninitialised pinned memory. Takes no stream.
   template <class T>
   [[nodiscard]] HostBuffer<T> allocate_host(std::size_t count) {
-    return HostBuffer<T>{allocate_bytes(Space::host, count, sizeof(T))};
+    return HostBuffer<T>{detail::passkey, allocate_bytes(Space::host, count, sizeof(T))};
   }
 
   /// Queues a copy of a contiguous host range to a new buffer, or of a pinned array to a new packed array. An
@@ -144,7 +144,8 @@ class SLUICE_API Context {
   }
   template <class T>
   [[nodiscard]] Buffer<T> upload(const T* values, std::size_t count) {
-    return copy_to<Space::device>(HostBuffer<T>{transfers().stage(values, count, sizeof(T))});
+    return copy_to<Space::device>(
+        HostBuffer<T>{detail::passkey, transfers().stage(values, count, sizeof(T))});
   }
 
   /// Queues a copy to new pinned memory, which the host may read once this scope's work has ended. The copy
@@ -193,16 +194,16 @@ class SLUICE_API Context {
   /// once, on a thread that may block, after all work on the buffer has ended. If this throws, it is not.
   template <class T, class Deleter>
   [[nodiscard]] Buffer<T> adopt(T* data, std::size_t count, Deleter deleter) {
-    return Buffer<T>{
-        adopt_bytes(Space::device, data, count, sizeof(T), detail::deletion(data, std::move(deleter)))};
+    return Buffer<T>{detail::passkey, adopt_bytes(Space::device, data, count, sizeof(T),
+                                                  detail::deletion(data, std::move(deleter)))};
   }
 
   /// The same for host memory that you have pinned or registered, which is then uploaded with no staging
   /// copy. Takes no stream.
   template <class T, class Deleter>
   [[nodiscard]] HostBuffer<T> adopt_host(T* data, std::size_t count, Deleter deleter) {
-    return HostBuffer<T>{
-        adopt_bytes(Space::host, data, count, sizeof(T), detail::deletion(data, std::move(deleter)))};
+    return HostBuffer<T>{detail::passkey, adopt_bytes(Space::host, data, count, sizeof(T),
+                                                      detail::deletion(data, std::move(deleter)))};
   }
 
   /// Keeps a buffer or an array that is in no product, such as a producer's state, for this scope's work.
@@ -259,13 +260,15 @@ class SLUICE_API Context {
       return values;
     } else {
       using T = std::remove_cvref_t<decltype(*std::data(values))>;
-      return HostBuffer<T>{transfers().stage(std::data(values), std::size(values), sizeof(T))};
+      return HostBuffer<T>{detail::passkey,
+                           transfers().stage(std::data(values), std::size(values), sizeof(T))};
     }
   }
 
   template <Space Where, class From>
   auto copy_to(const From& from) {
-    BasicBuffer<typename From::value_type, Where> copied{transfers().copy(detail::view_of(from), Where)};
+    BasicBuffer<typename From::value_type, Where> copied{detail::passkey,
+                                                         transfers().copy(detail::view_of(from), Where)};
     if constexpr (AnyArray<From>) {
       return as_array(std::move(copied), from.shape());
     } else {

@@ -44,7 +44,7 @@ struct DeviceCopy {
       using Pinned = std::remove_cvref_t<decltype(buffer)>;
       return ArrayAccess::make<T::rank>(DeviceCopy<Pinned>::make(ctx, buffer), ArrayAccess::layout(value));
     } else if constexpr (AnyBuffer<T>) {
-      return T{Storage{storage_of(value)}};
+      return T{passkey, Storage{storage_of(value)}};
     } else if constexpr (CopiesItself<T>) {
       return value.copy_to_device(ctx);
     } else {

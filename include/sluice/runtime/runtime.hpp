@@ -43,13 +43,14 @@ class SLUICE_API Runtime {
   /// OutOfMemory.
   template <class T>
   [[nodiscard]] HostBuffer<T> allocate_host(std::size_t count) {
-    return HostBuffer<T>{allocate_pinned(count, sizeof(T))};
+    return HostBuffer<T>{detail::passkey, allocate_pinned(count, sizeof(T))};
   }
 
   /// As Context::adopt_host, for memory that is to become a pipeline's input.
   template <class T, class Deleter>
   [[nodiscard]] HostBuffer<T> adopt_host(T* data, std::size_t count, Deleter deleter) {
-    return HostBuffer<T>{adopt_pinned(data, count, sizeof(T), detail::deletion(data, std::move(deleter)))};
+    return HostBuffer<T>{detail::passkey,
+                         adopt_pinned(data, count, sizeof(T), detail::deletion(data, std::move(deleter)))};
   }
 
   /// A fixed stream for scopes to name in ScopeOptions::stream. Blocks only to make one. Throws if the device

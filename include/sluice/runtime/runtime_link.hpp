@@ -5,6 +5,7 @@
 #include <type_traits>
 #include <vector>
 
+#include <sluice/core/passkey.hpp>
 #include <sluice/core/resource.hpp>
 #include <sluice/memory/parts.hpp>
 #include <sluice/runtime/context.hpp>
@@ -46,7 +47,7 @@ auto enqueue(RuntimeState& state, const ScopeOptions& options, F& function) {
   };
   F* address = std::addressof(function);
   using Product = std::remove_cv_t<T>;
-  return Future<Product>{run_scope(state, options, product_type<Product>, body, &address)};
+  return Future<Product>{passkey, run_scope(state, options, product_type<Product>, body, &address)};
 }
 
 }  // namespace detail
@@ -81,8 +82,7 @@ class SLUICE_API RuntimeLink {
     return detail::enqueue(*state_, options, function);
   }
 
-  /// For the library.
-  [[nodiscard]] detail::RuntimeState& state() const noexcept { return *state_; }
+  [[nodiscard]] detail::RuntimeState& state(detail::Passkey /*key*/) const noexcept { return *state_; }
 
  private:
   std::shared_ptr<detail::RuntimeState> state_;

@@ -41,7 +41,7 @@ class ScopedContext : private detail::ScopeOwner, public Context {
  public:
   /// Throws if the runtime is closed or has faulted, or the options are refused.
   [[nodiscard]] explicit ScopedContext(Runtime& runtime, const ScopeOptions& options = {})
-      : ScopeOwner{runtime, options}, Context{owned_scope()} {}
+      : ScopeOwner{runtime, options}, Context{detail::passkey, owned_scope()} {}
 
   /// Pending at least until the scope ends.
   [[nodiscard]] Status status() const { return owned_status(); }
@@ -51,9 +51,11 @@ class ScopedContext : private detail::ScopeOwner, public Context {
   /// any use of the context afterwards.
   template <class T>
   [[nodiscard]] Future<T> commit(T value) {
-    return Future<T>{commit_value(detail::movable_product_type<T>, std::addressof(value))};
+    return Future<T>{detail::passkey, commit_value(detail::movable_product_type<T>, std::addressof(value))};
   }
-  Future<void> commit() { return Future<void>{commit_value(detail::product_type<void>, nullptr)}; }
+  Future<void> commit() {
+    return Future<void>{detail::passkey, commit_value(detail::product_type<void>, nullptr)};
+  }
 };
 
 }  // namespace sluice

@@ -73,10 +73,11 @@ ChannelStats stats_of(const Outlet& outlet) { return outlet.junction().stats(out
 
 std::vector<std::shared_ptr<Outlet>> open_outlets(PipelineBase& reader, std::size_t count, Windows windows,
                                                   const ChannelOptions& options, InputBuilder build) {
-  const auto junction = std::make_shared<Junction>(reader.engine().weak_from_this(), count, windows, options);
+  const auto junction =
+      std::make_shared<Junction>(reader.engine(passkey).weak_from_this(), count, windows, options);
   std::vector<std::shared_ptr<Outlet>> outlets;
   while (outlets.size() < count) outlets.push_back(std::make_shared<Outlet>(junction, outlets.size()));
-  Joints::connect_reader(reader.engine(), junction, std::move(build), options.sink);
+  Joints::connect_reader(reader.engine(passkey), junction, std::move(build), options.sink);
   return outlets;
 }
 

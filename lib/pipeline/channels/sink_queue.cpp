@@ -44,7 +44,7 @@ void SinkQueue::run() noexcept {
   ++sinks_running;
   ++this_thread.unfinished;
   const std::uint64_t index = frame->index;
-  or_report([&] { call_sink(engine_, sink_, index, Future<Frame>{FutureBase{std::move(frame)}}); });
+  or_report([&] { call_sink(engine_, sink_, index, Future<Frame>{passkey, FutureBase{std::move(frame)}}); });
   --this_thread.unfinished;
   --sinks_running;
 

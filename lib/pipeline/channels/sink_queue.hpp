@@ -15,7 +15,7 @@ class Engine;
 /// busy while any are left. Any threads may call at once.
 class SinkQueue final : private Listener, private Task {
  public:
-  SinkQueue(Engine& engine, Sink sink) : engine_{engine}, sink_{std::move(sink)} { is_lane = true; }
+  SinkQueue(Engine& engine, Sink sink) : engine_{engine}, sink_{std::move(sink)} { mark_as_lane(passkey); }
 
   /// Whether this thread is inside any pipeline's sink.
   static bool running_here() noexcept;

@@ -42,7 +42,7 @@ class Continuation final : public Follower {
   static Future<Result> start(const Future<T>& source, std::shared_ptr<Executor> executor, F function) {
     const Status status = source.status();
     auto* const self = new Continuation{source, std::move(executor), std::move(function)};
-    Future<Result> result{typename Future<Result>::FutureBase{self->resolver_.shared_state()}};
+    Future<Result> result{passkey, typename Future<Result>::FutureBase{self->resolver_.shared_state()}};
     self->follow(status);
     return result;
   }

@@ -36,9 +36,9 @@ struct DeviceProduct {
     if constexpr (AnyArray<T>) {
       const T& array = *static_cast<const T*>(from);
       using B = std::remove_cvref_t<decltype(ArrayAccess::buffer(array))>;
-      ::new (to) T(ArrayAccess::make<T::rank>(B{std::move(storage)}, ArrayAccess::layout(array)));
+      ::new (to) T(ArrayAccess::make<T::rank>(B{passkey, std::move(storage)}, ArrayAccess::layout(array)));
     } else {
-      ::new (to) T(std::move(storage));
+      ::new (to) T(passkey, std::move(storage));
     }
   }
   static bool same(const void* a, const void* b) {
