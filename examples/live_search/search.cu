@@ -92,7 +92,7 @@ auto match_step(sluice::FftPlanPool& plans, Layout layout, const sluice::Constan
   };
 }
 
-sluice::Windows sliding(std::size_t blocks) { return {.size = blocks, .overlap = blocks - 1}; }
+sluice::WindowOptions sliding(std::size_t blocks) { return {.size = blocks, .overlap = blocks - 1}; }
 
 /// One detector's three pipelines. A reader is made before its source, and so outlives it.
 struct Detector {

@@ -4,9 +4,8 @@
 #include <cstdint>
 #include <mutex>
 
-#include <sluice/core/may_block.hpp>
-
 #include "core/deadline.hpp"
+#include "core/may_block.hpp"
 
 // Every call that may block is wrapped in a BlockingWait or a MayBlock, so that the tasks which the thread
 // would have run do not wait for it.

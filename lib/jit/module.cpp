@@ -6,10 +6,10 @@
 
 #include <fmt/format.h>
 
-#include <sluice/core/may_block.hpp>
 #include <sluice/core/process.hpp>
 #include <sluice/device/device_guard.hpp>
 
+#include "core/may_block.hpp"
 #include "core/raise.hpp"
 #include "device/capture_gate.hpp"
 #include "toolkit.hpp"

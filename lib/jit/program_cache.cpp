@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include <sluice/core/may_block.hpp>
+#include "core/may_block.hpp"
 
 namespace sluice::jit {
 namespace {

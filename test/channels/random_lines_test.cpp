@@ -23,7 +23,7 @@ struct Stage {
     return varies ? dice_for(frame).below(4) : 1;
   }
 
-  sluice::Windows windows;
+  sluice::WindowOptions windows;
   bool varies;
   std::uint64_t seed;
 };

@@ -161,7 +161,7 @@ TEST_CASE("a failure stops a reader that stops on errors") {
 TEST_CASE("a channel that is misused says how") {
   Runtime runtime;
   Reader<Window> reader{runtime};
-  const auto open = [&](sluice::Windows windows, const ChannelOptions& options = {}) {
+  const auto open = [&](sluice::WindowOptions windows, const ChannelOptions& options = {}) {
     return sluice::open_channel(reader.pipeline(), windows, options);
   };
   CHECK(contains(message_of([&] { open({.size = 0}); }), "more than its overlap"));

@@ -37,7 +37,7 @@ struct ChannelOptions {
 };
 
 /// How items are gathered into frames. Each window begins `size - overlap` items after the one before.
-struct Windows {
+struct WindowOptions {
   std::size_t size = 1;
   std::size_t overlap = 0;
 };
@@ -65,7 +65,8 @@ class Outlet;
 using InputBuilder = std::function<void*(std::span<FutureBase> items)>;
 
 SLUICE_API std::vector<std::shared_ptr<Outlet>> open_outlets(PipelineBase& reader, std::size_t count,
-                                                             Windows windows, const ChannelOptions& options,
+                                                             WindowOptions windows,
+                                                             const ChannelOptions& options,
                                                              InputBuilder build);
 SLUICE_API ChannelStats stats_of(const Outlet& outlet);
 
@@ -143,7 +144,7 @@ template <class T>
 
 /// The same for a reader that gets several items in each frame.
 template <class T>
-[[nodiscard]] Channel<T> open_channel(Pipeline<Window<T>>& reader, Windows windows,
+[[nodiscard]] Channel<T> open_channel(Pipeline<Window<T>>& reader, WindowOptions windows,
                                       const ChannelOptions& options = {}) {
   const auto build = [input = Window<T>{}](std::span<detail::FutureBase> items) mutable -> void* {
     input.clear();

@@ -27,7 +27,7 @@ Ref<FutureState> failed_future(Failure failure) {
   return future;
 }
 
-Junction::Junction(std::weak_ptr<Engine> reader, std::size_t sides, Windows windows,
+Junction::Junction(std::weak_ptr<Engine> reader, std::size_t sides, WindowOptions windows,
                    const ChannelOptions& options)
     : reader_{std::move(reader)}, windows_{windows}, partner_wait_{options.partner_wait} {
   if (options.capacity == 0) raise(ErrorKind::invalid_argument, "a channel needs a capacity of at least 1");

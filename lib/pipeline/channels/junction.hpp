@@ -33,7 +33,8 @@ class Junction {
   };
 
   /// Throws if an option is invalid.
-  Junction(std::weak_ptr<Engine> reader, std::size_t sides, Windows windows, const ChannelOptions& options);
+  Junction(std::weak_ptr<Engine> reader, std::size_t sides, WindowOptions windows,
+           const ChannelOptions& options);
 
   [[nodiscard]] std::shared_ptr<Engine> reader() const noexcept { return reader_.lock(); }
   /// Those that may still send.
@@ -86,7 +87,7 @@ class Junction {
   std::optional<Next> take_remainder(Items& gone);
 
   std::weak_ptr<Engine> reader_;
-  Windows windows_;
+  WindowOptions windows_;
   std::chrono::milliseconds partner_wait_;
 
   mutable std::mutex mutex_;

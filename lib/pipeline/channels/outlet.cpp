@@ -71,8 +71,9 @@ void Sender::add_item(void* value, const ProductType& type) { outlet_->add_item(
 
 ChannelStats stats_of(const Outlet& outlet) { return outlet.junction().stats(outlet.side()); }
 
-std::vector<std::shared_ptr<Outlet>> open_outlets(PipelineBase& reader, std::size_t count, Windows windows,
-                                                  const ChannelOptions& options, InputBuilder build) {
+std::vector<std::shared_ptr<Outlet>> open_outlets(PipelineBase& reader, std::size_t count,
+                                                  WindowOptions windows, const ChannelOptions& options,
+                                                  InputBuilder build) {
   const auto junction =
       std::make_shared<Junction>(reader.engine(passkey).weak_from_this(), count, windows, options);
   std::vector<std::shared_ptr<Outlet>> outlets;
