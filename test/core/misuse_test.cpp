@@ -33,6 +33,9 @@ static_assert(Readable<sluice::Handoff<int>&> && !Readable<sluice::Handoff<int>>
 static_assert(std::is_copy_constructible_v<sluice::Output<int>>);
 static_assert(!std::is_constructible_v<sluice::Output<int>, unsigned>);
 
+static_assert(std::is_constructible_v<sluice::OnHost<int>, int&>);
+static_assert(!std::is_constructible_v<sluice::OnHost<int>, int>);
+
 // The members that take a passkey.
 static_assert(!std::is_constructible_v<Future<float>, Future<int>::FutureBase>);
 static_assert(!std::is_constructible_v<sluice::Channel<int>, std::nullptr_t>);

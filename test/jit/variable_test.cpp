@@ -23,6 +23,11 @@ using sluice::Kernel;
 using sluice::KernelCache;
 using sluice::KernelSource;
 
+// An array may have gaps, so it is not a range of values.
+template <class Value>
+concept Settable = requires(Kernel kernel, Context& ctx, Value value) { kernel.set(ctx, "taps", value); };
+static_assert(Settable<sluice::Buffer<int>> && !Settable<sluice::Array<int, 1>>);
+
 const std::string counter = "__device__ int calls;\n" + answer_kernel("++calls");
 
 struct Variables {

@@ -86,12 +86,14 @@ class SLUICE_API Kernel {
   /// The variable keeps the value while the cache lives. Nothing orders this write against other streams'
   /// work.
   template <class Value>
+    requires(!AnyArray<Value>)
   void set(Context& ctx, std::string_view variable, const Value& value) const {
     write(ctx, variable, value, std::nullopt);
   }
 
   /// As `set`, for the elements of an array from index `first` on. They need only fit.
   template <class Values>
+    requires(!AnyArray<Values>)
   void set_from(Context& ctx, std::string_view variable, std::size_t first, const Values& values) const {
     write(ctx, variable, values, first);
   }

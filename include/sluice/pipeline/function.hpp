@@ -22,6 +22,8 @@ template <class T>
 class OnHost {
  public:
   explicit OnHost(const T& value) noexcept : value_{std::addressof(value)} {}
+  /// A temporary would be gone before it is read.
+  explicit OnHost(const T&&) = delete;
 
   const T& operator*() const noexcept { return *value_; }
   const T* operator->() const noexcept { return value_; }

@@ -113,6 +113,8 @@ class SLUICE_API Graph {
     constexpr bool shareable = detail::Signature<F>::shareable;
     static_assert(shareable,
                   "many frames call this function at once, so it cannot be mutable: use add_serial");
+    constexpr bool flushes = requires { &F::on_flush; };
+    static_assert(!flushes, "only a serial producer gets a call of on_flush: use add_serial");
     if constexpr (detail::require_signature<F>() && shareable) {
       add<detail::GlobalFunction<F>>(name, inputs, outputs, std::move(function), options);
     }

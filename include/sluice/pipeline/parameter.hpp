@@ -32,6 +32,11 @@ class ParameterValue {
 template <class T>
 class Parameter {
  public:
+  // These leave out moves, so that no handle is ever empty.
+  Parameter(const Parameter&) = default;
+  Parameter& operator=(const Parameter&) = default;
+  ~Parameter() = default;
+
   /// Frames that are submitted from now on see `value`, and earlier ones keep theirs. It never waits. The old
   /// value is destroyed when the last of its frames ends, perhaps on the completion watcher.
   void set(T value) const { value_->exchange(std::make_shared<const T>(std::move(value))); }

@@ -86,6 +86,8 @@ class HandlePool {
       if constexpr (requires { handle.bytes(); }) {
         return handle.bytes();
       } else {
+        static_assert(
+            !requires(Handle& changeable) { changeable.bytes(); }, "a handle's bytes() must be const");
         return 0;
       }
     }

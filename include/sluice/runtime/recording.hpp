@@ -29,8 +29,9 @@ class SLUICE_API Recording {
   /// not run. Kernel arguments and uploaded ranges are fixed now, while device and pinned memory is read at
   /// each replay. Blocks. Throws what `function` throws, and an Error that names anything which cannot be
   /// recorded; the runtime stays usable.
-  Recording(Runtime& runtime, const RecordingOptions& options, const std::function<void(Context&)>& function);
-  Recording(Runtime& runtime, const std::function<void(Context&)>& function)
+  [[nodiscard]] Recording(Runtime& runtime, const RecordingOptions& options,
+                          const std::function<void(Context&)>& function);
+  [[nodiscard]] Recording(Runtime& runtime, const std::function<void(Context&)>& function)
       : Recording{runtime, {}, function} {}
 
   /// Queues the work on the scope's stream, after the products that the function read. Replays of one
