@@ -193,9 +193,9 @@ inline ArrayLayout layout_of_tensor(const DLTensor& tensor) {
 }
 
 /// Lends a buffer or an array on a device to a consumer that works on `stream`. That stream is ordered after
-/// the product's work, and the memory is kept until all that was queued there before the tensor's deleter ran
-/// has ended. So the stream must outlive the tensor, but the runtime need not. Any thread may call the
-/// deleter. This never blocks, and throws what a Handoff would.
+/// the product's work. When the consumer calls the tensor's deleter, the memory is still kept until the work
+/// queued on the stream so far has ended. The stream must therefore outlive the tensor, but the runtime need
+/// not. Any thread may call the deleter. This function never blocks, and throws what a Handoff would.
 template <DeviceData X>
 [[nodiscard]] DlpackTensor to_dlpack(Runtime& runtime, Future<X> product, cudaStream_t stream,
                                      DlpackAccess access = DlpackAccess::read_only) {
@@ -215,9 +215,13 @@ template <detail::DataIn<Space::host> X>
                                                        access);
 }
 
-/// A tensor as an array of the type `A`, which its elements, axes and memory must match: on this scope's
-/// device, or pinned. A read-only tensor needs a shared type. The producer must have ordered `ctx.stream()`
-/// after its work. The tensor's deleter is called as that of Context::adopt is, or at once if this throws.
+/// Borrows a tensor as an array of the type `A`. The tensor's element type and number of axes must match
+/// those of `A`. Its memory must be on this scope's device, or be pinned if `A` is a host array. A read-only
+/// tensor needs a SharedArray or a SharedHostArray. The framework that made the tensor must have ordered
+/// `ctx.stream()` after its own work.
+///
+/// The tensor's deleter is called when Context::adopt would call its deleter, or at once if this function
+/// throws.
 template <AnyArray A>
 [[nodiscard]] A from_dlpack(Context& ctx, DlpackTensor tensor) {
   using T = typename A::value_type;

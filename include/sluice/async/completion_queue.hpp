@@ -14,8 +14,8 @@ struct Completion {
   Status status;
 };
 
-/// Hands over work in the order that it ends, to an event loop or a waiting thread. It keeps no payload, and
-/// may be destroyed with work pending. Any threads may call at once.
+/// Reports work to an event loop or a waiting thread, in the order that the work ends. The queue keeps no
+/// payload alive, and may be destroyed while work is pending. Any threads may call at once.
 class SLUICE_API CompletionQueue {
  public:
   /// Throws if the process is out of file descriptors.
@@ -27,14 +27,15 @@ class SLUICE_API CompletionQueue {
   /// Follows `status`, which may have ended already. Never blocks; throws if it is empty.
   void add(const Status& status, std::uint64_t tag);
 
-  /// For poll or epoll: readable exactly while `try_pop` has something. The queue owns it, so neither read
-  /// nor close it. With an edge-triggered epoll, pop until empty.
+  /// A file descriptor for poll or epoll, which is readable exactly while `try_pop` has something to return.
+  /// The queue owns it, so do not read or close it. With an edge-triggered epoll, pop until the queue is
+  /// empty.
   [[nodiscard]] int fd() const noexcept;
 
   /// Never blocks.
   [[nodiscard]] std::optional<Completion> try_pop();
-  /// Blocks until something has ended. Empty if everything added has been popped. Throws as Status::wait
-  /// does.
+  /// Blocks until some work has ended. It returns nothing if all the work that was added has already been
+  /// popped, and throws where Status::wait does.
   [[nodiscard]] std::optional<Completion> pop();
 
  private:

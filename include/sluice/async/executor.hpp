@@ -17,7 +17,7 @@ class SLUICE_API Task {
 
   virtual void run() noexcept = 0;
 
-  /// The executor's to use, for a queue, from `post` until `run`.
+  /// The executor may use this to link the task into a queue, from `post` until `run`.
   Task* next_task = nullptr;
 
   /// A lane is a task that runs a pipeline's producers. A ThreadPool never holds one back.
@@ -32,9 +32,10 @@ class SLUICE_API Task {
   bool is_lane_ = false;
 };
 
-/// Where producers and continuations run. Subclass it to use your application's own threads. A continuation
-/// keeps its executor until it is posted, so the destructor may run where `post` does, and should not block
-/// there.
+/// Runs producers and continuations. Subclass it to use your application's own threads.
+///
+/// A continuation keeps its executor alive until it has been posted. The executor's destructor may therefore
+/// run on any thread that calls `post`, and should not block there.
 class SLUICE_API Executor {
  public:
   Executor() = default;
@@ -47,29 +48,35 @@ class SLUICE_API Executor {
   virtual void post(Task& task) noexcept = 0;
 };
 
-/// Runs a task on the thread that posts it: the one that submits a frame, or the one that resolves a future,
-/// which is often the completion watcher. A task there holds up other completions, and may not wait.
-/// Tasks nest 16 deep; a deeper one runs when the task that posted it returns, or waits inside Sluice.
+/// An executor that runs a task on the thread that posts it. That is the thread which submits a frame or
+/// resolves a future, and is often the completion watcher. A task on the watcher holds up other completions,
+/// and may not wait.
+///
+/// Tasks nest at most 16 deep. A deeper task is put off until the task that posted it returns, or waits
+/// inside Sluice.
 [[nodiscard]] SLUICE_API std::shared_ptr<Executor> inline_executor();
 
-/// The built-in executor: first in, first out. Threads start when they are needed and sleep when idle. While
-/// a task waits for a future another thread stands in, so a task may wait for one queued behind it. Stand-ins
-/// end after a second without work. Their number is bounded: past the bound only pipelines' producers start,
-/// and if that brings no progress, further waits throw. If the system gives no thread at all, tasks run
-/// inline.
+/// The built-in executor, which runs tasks in the order that they were posted. Its threads start when they
+/// are needed and sleep when idle. If the system cannot start any thread at all, tasks run inline.
+///
+/// While a task waits for a future, an extra thread takes its place, so a task may wait for one that is
+/// queued behind it. An extra thread ends after a second without work. The number of extra threads is
+/// bounded. Once the bound is reached, the only tasks that start are those that run a pipeline's producers.
+/// If that brings no progress, further waits throw.
 class SLUICE_API ThreadPool final : public Executor {
  public:
-  /// `threads` run at once; 0 means one for each processor.
+  /// At most `threads` tasks run at once. 0 means one for each processor.
   explicit ThreadPool(std::size_t threads = 0);
-  /// Runs what is still queued and joins the threads. The threads finish in the background instead if
-  /// the last reference is dropped by one of its own tasks, by a continuation that is being posted, or on the
-  /// completion watcher. During exit or in a forked child, it leaks.
+  /// Runs the tasks that are still queued, and joins the threads. In three cases it does not wait, and the
+  /// threads finish in the background: when the last reference is dropped by one of the pool's own tasks, by
+  /// a continuation that is being posted, or on the completion watcher. During exit or in a forked child, the
+  /// pool is leaked.
   ~ThreadPool() override;
 
   void post(Task& task) noexcept override;
 
-  /// Blocks until no task is queued or running, but for the caller's own and those waiting for a future.
-  /// Any thread may call, but it throws where Status::wait does.
+  /// Blocks until no task is queued or running. The caller's own task does not count, nor do tasks that are
+  /// waiting for a future. Any thread may call this, but it throws where Status::wait does.
   void drain();
 
  private:

@@ -68,8 +68,8 @@ class Future : public detail::FutureBase {
   Future() = default;
   Future(detail::Passkey /*key*/, FutureBase base) noexcept : FutureBase{std::move(base)} {}
 
-  /// The value, or null while the work is pending; for Future<void>, whether it is ready. Never blocks.
-  /// Rethrows a failure, and throws if a scope has taken the product.
+  /// Returns a pointer to the value, or null while the work is pending. For Future<void> it returns whether
+  /// the work is ready. It never blocks. It rethrows a failure, and throws if a scope has taken the product.
   [[nodiscard]] auto poll() const& {
     if constexpr (std::is_void_v<T>) {
       return poll_value() != nullptr;
@@ -83,9 +83,9 @@ class Future : public detail::FutureBase {
     requires(!std::is_void_v<T>)
   = delete;
 
-  /// Waits, then gives a const reference or rethrows the failure. The reference is good while this future
-  /// lives: a temporary's, only until the end of the expression. It also throws where `poll` or
-  /// Status::wait would.
+  /// Waits, and then returns a const reference to the value or rethrows the failure. The reference is valid
+  /// while this future lives, which for a temporary is only until the end of the expression. This also throws
+  /// where `poll` or Status::wait would.
   decltype(auto) get() const {
     if constexpr (std::is_void_v<T>) {
       static_cast<void>(wait_value());

@@ -41,9 +41,9 @@ class SLUICE_API Listener {
 
 }  // namespace detail
 
-/// How a piece of work stands: pending, then ready or failed for good. A copy is cheap, and keeps no
-/// payload, closure, event or stream alive. Any threads may use copies, or one const Status, at once. Every
-/// query on an empty Status throws.
+/// The state of a piece of work, which is first pending and then ready or failed for good. A copy is cheap,
+/// and keeps no payload, closure, event or stream alive. Any threads may use copies, or one const Status, at
+/// once. Every query on an empty Status throws.
 class SLUICE_API Status {
  public:
   enum class State : std::uint8_t { pending, ready, failed };
@@ -66,8 +66,8 @@ class SLUICE_API Status {
   [[nodiscard]] bool ready() const { return state() == State::ready; }
   [[nodiscard]] bool failed() const { return state() == State::failed; }
 
-  /// Sleeps until the work has ended, well or badly. Throws if it has not and this thread may not wait: the
-  /// completion watcher, a forked child, an exiting process.
+  /// Sleeps until the work has succeeded or failed. If the work is still pending, this throws where waiting
+  /// is not allowed: on the completion watcher, in a forked child, and in a process that is exiting.
   void wait() const;
   /// As `wait`, but gives false if the work is still pending after `timeout`.
   [[nodiscard]] bool wait_for(std::chrono::nanoseconds timeout) const;
@@ -78,7 +78,8 @@ class SLUICE_API Status {
 
   /// The original exception if the work has failed, and otherwise null.
   [[nodiscard]] std::exception_ptr error() const;
-  /// The producer or scope in which the failure began; empty if none did. Lives as long as this Status.
+  /// The name of the producer or scope in which the failure began, or an empty string if the failure began in
+  /// neither or there is none. The view is valid as long as this Status lives.
   [[nodiscard]] std::string_view producer() const;
   /// "pending", "ready", or the producer's name and the error's message.
   [[nodiscard]] std::string message() const;

@@ -19,8 +19,9 @@ concept Followable = std::same_as<T, Status> || std::derived_from<T, FutureBase>
 
 }  // namespace detail
 
-/// Resolves when all these futures or statuses have, and fails with the first of them, in order, that failed.
-/// It keeps none of their values. Never blocks; throws if one is empty. Any thread may call.
+/// Returns a future that resolves when all these futures or statuses have resolved. If any failed, it fails
+/// with the error of the first such argument. It keeps none of their values alive. This never blocks, throws
+/// if an argument is empty, and may be called from any thread.
 template <detail::Followable... Parts>
 [[nodiscard]] Future<void> when_all(const Parts&... parts) {
   return detail::join({detail::status_of(parts)...});

@@ -4,8 +4,9 @@
 
 namespace sluice {
 
-/// False once the process is exiting, and in a child forked after Sluice first used CUDA. A destructor
-/// that finds it false must leak: no CUDA call, no lock and no join. Never blocks; any thread may call.
+/// Returns false once the process is exiting, and in a child that was forked after Sluice first used CUDA. A
+/// destructor that finds it false must leak what it owns: it may not call CUDA, take a lock or join a thread.
+/// This never blocks, and any thread may call it.
 [[nodiscard]] SLUICE_API bool cuda_allowed() noexcept;
 
 namespace detail {

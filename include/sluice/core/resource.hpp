@@ -20,13 +20,14 @@ struct PoolStats {
   std::size_t idle = 0;
   std::size_t bytes_in_use = 0;
   std::size_t bytes_idle = 0;
-  std::size_t freeing =
-      0;  ///< Allocations that wait to be freed in the background. They count towards the limit.
+  /// Allocations that wait to be freed in the background. They count towards the limit on memory.
+  std::size_t freeing = 0;
   std::size_t bytes_freeing = 0;
 };
 
-/// A pool or cache, as the runtime sees it. Attach one through RuntimeLink, and the runtime's counters,
-/// trimming, reclaiming and closing reach it. It is called from any thread, under no lock, and may block.
+/// The interface through which a runtime reaches a pool or a cache. Attach one with RuntimeLink::attach, and
+/// the runtime includes it whenever it collects counters, trims, reclaims memory or closes. The runtime calls
+/// it from any thread and under no lock, and the calls may block.
 class SLUICE_API Resource {
  public:
   Resource(const Resource&) = delete;

@@ -50,12 +50,13 @@ class RelaxedCapture {
 
 }  // namespace detail
 
-/// Makes a device current until the end of the block, and then leaves the thread as it was, even with no
-/// context at all. Use it around CUDA calls that may fail and be retried: a launch error already pending
-/// still reaches the open scope, and another thread's graph capture is not disturbed.
+/// Makes a device current until the end of the block, and then leaves the thread as it was, even if the
+/// thread had no context at all. Use it around CUDA calls that may fail and be retried. A launch error that
+/// was already pending still reaches the open scope, and another thread's graph capture is not disturbed.
 class SLUICE_API DeviceGuard {
  public:
-  /// Throws if the device cannot be set. May block while its context is made. Stays on this thread.
+  /// Throws if the device cannot be set, and may block while the device's context is made. The guard must
+  /// stay on this thread.
   [[nodiscard]] explicit DeviceGuard(int device);
   ~DeviceGuard();
   DeviceGuard(const DeviceGuard&) = delete;

@@ -24,8 +24,9 @@ struct Machine {
   int runtime_version = 0;
 };
 
-/// Asks CUDA for its devices, without making a context on any. A missing driver is an answer and not an
-/// error; it throws only in a forked child or during exit. May block while the driver starts. Any thread.
+/// Asks CUDA for its devices, without making a context on any. A missing driver is reported in the result,
+/// and is not an error. This throws only in a forked child or during exit. It may block while the driver
+/// starts, and any thread may call it.
 [[nodiscard]] SLUICE_API Machine inspect_machine();
 
 }  // namespace sluice

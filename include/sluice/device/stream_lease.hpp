@@ -16,9 +16,10 @@ class Stream;
 /// A hint to the device about whose kernels to start first.
 enum class Priority : std::uint8_t { normal, high };
 
-/// Keeps one of the runtime's streams out of its pool: a fixed stream, to name in ScopeOptions. Only when
-/// every stream of a full pool is leased or in an open scope is it shared. Dropping it never blocks, and
-/// work queued through scopes goes on. One thread at a time.
+/// Keeps one of the runtime's streams out of its pool, so that you have a fixed stream to name in
+/// ScopeOptions. The stream is shared with others only if the pool is at its bound and every stream in it is
+/// leased or in an open scope. Dropping the lease never blocks, and work that scopes have queued on the
+/// stream goes on. Only one thread at a time may use a lease.
 class SLUICE_API StreamLease {
  public:
   StreamLease() = default;

@@ -15,10 +15,12 @@ namespace sluice {
 
 class Runtime;
 
-/// Past either bound, over all shapes and devices, the least recently used idle plans are destroyed.
+/// The bounds apply to all shapes and devices together. When either is exceeded, the pool destroys the idle
+/// plans that were used least recently.
 struct FftPlanPoolOptions {
   std::size_t max_idle_plans = 128;
-  /// Of work areas. A plan that alone needs more still works, but is not kept.
+  /// Bounds the memory of the idle plans' work areas. A plan that alone needs more still works, but is not
+  /// kept.
   std::size_t max_idle_bytes = std::size_t{1} << 30;
 };
 
@@ -32,9 +34,11 @@ struct FftOptions {
 
 /// Transforms of an array along some of its axes. The other axes make up the batch.
 struct FftArrayOptions {
-  /// Empty means all of them. A real transform has n / 2 + 1 bins along the last one listed.
+  /// The axes to transform. Empty means all of them. A real transform has n / 2 + 1 bins along the last axis
+  /// that is listed.
   FftAxes axes{};
-  /// For `inverse_real`, the result's length along that last axis. 0 means the even one, or the output's.
+  /// For `inverse_real`, the result's length along the last axis that is listed. With 0, a new result gets
+  /// the even length, and an existing output keeps its own.
   std::size_t length = 0;
   FftNorm norm = FftNorm::backward;
 };
@@ -76,8 +80,8 @@ class SLUICE_API FftPlanPool {
                                   run_packed(ctx, Job::inverse, FftType::c2r, input, options)};
   }
 
-  /// The same with no copy, for an input that you give up. No handle that shares it may be read again. A
-  /// slice is still copied, so that the buffer it was taken from stays intact.
+  /// As above, but it consumes the input instead of copying it. No handle that shares the input may be read
+  /// again. A slice is still copied, so that the buffer it was taken from stays intact.
   template <class T>
     requires fft::ComplexBuffer<Buffer<T>>
   [[nodiscard]] auto inverse_real(Context& ctx, Buffer<T>&& input, const FftOptions& options = {}) {
@@ -88,7 +92,8 @@ class SLUICE_API FftPlanPool {
     return output;
   }
 
-  /// The same three for any view of an array, which stays as it is. The result is a packed array.
+  /// These overloads of `forward`, `inverse` and `inverse_real` take any view of an array, and leave it
+  /// unchanged. They return a new packed array.
   template <fft::NumberArray A>
   [[nodiscard]] Array<fft::ComplexOf<A>, A::rank> forward(Context& ctx, const A& input,
                                                           const FftArrayOptions& options = {}) {
@@ -106,7 +111,7 @@ class SLUICE_API FftPlanPool {
     return run_to_new<fft::RealOf<A>>(ctx, Job::inverse, FftType::c2r, input, options);
   }
 
-  /// The same three into an existing view, which may overlap the input or be the same view.
+  /// These overloads write into an existing view, which may overlap the input or be the same view.
   template <fft::NumberArray A, fft::TargetArray Out>
   void forward(Context& ctx, const A& input, Out&& output, const FftArrayOptions& options = {}) {
     run_array(ctx, Job::forward, fft::ComplexArray<A> ? FftType::c2c : FftType::r2c, input, output, options);
@@ -120,7 +125,8 @@ class SLUICE_API FftPlanPool {
     run_array(ctx, Job::inverse, FftType::c2r, input, output, options);
   }
 
-  /// Any layout, from one buffer to another. The input, and the gaps in the output, stay as they are.
+  /// These transform from one buffer to another, in any layout that the shape describes. They leave the input
+  /// unchanged, and also the gaps in the output.
   template <fft::NumberBuffer B, fft::TargetBuffer Out>
   void forward(Context& ctx, const FftShape& shape, const B& input, Out&& output,
                FftNorm norm = FftNorm::backward) {
@@ -134,7 +140,7 @@ class SLUICE_API FftPlanPool {
     run(ctx, Job::inverse, shape, input, &to, norm);
   }
 
-  /// For a shape that is in place. If that is real, the buffer may have the elements of either side.
+  /// These take a shape that is in place. For a real transform, the buffer's elements may be real or complex.
   template <fft::TargetBuffer B>
   void forward(Context& ctx, const FftShape& shape, B&& data, FftNorm norm = FftNorm::backward) {
     run(ctx, Job::forward, shape, data, nullptr, norm);

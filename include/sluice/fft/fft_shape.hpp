@@ -68,8 +68,8 @@ class SLUICE_API FftAxes {
 /// Where one side of a transform lies, counted in that side's elements. Point (x, y) of transform b is at
 /// `b * distance + (x * embedding[1] + y) * stride`. By default everything is packed.
 struct FftLayout {
-  /// The array of which the data is a corner. Empty means the data's own extents, padded if the transform is
-  /// real and in place.
+  /// The extents of the larger array in whose corner the data lies. Empty means the data's own extents, which
+  /// are padded if the transform is real and in place.
   FftExtents embedding{};
   std::size_t stride = 1;
   /// 0 means that each transform starts where the last one's embedding ends.
@@ -78,11 +78,13 @@ struct FftLayout {
   friend constexpr bool operator==(const FftLayout&, const FftLayout&) = default;
 };
 
-/// All that tells one cuFFT plan from another, the device aside. A plain value, checked where it is used.
+/// Everything that distinguishes one cuFFT plan from another, except the device. It is a plain value, which
+/// is checked where it is used.
 struct SLUICE_API FftShape {
-  /// Of a real transform, those of its real side. The other has n / 2 + 1 points on the last axis.
+  /// For a real transform, these are the extents of the real side. The complex side has n / 2 + 1 points on
+  /// the last axis.
   FftExtents extents{};
-  /// With 0, a transform does nothing.
+  /// The number of transforms. With 0, a call does nothing.
   std::size_t batch = 1;
   FftType type = FftType::c2c;
   FftPrecision precision = FftPrecision::float32;
@@ -90,8 +92,8 @@ struct SLUICE_API FftShape {
   FftLayout input{};
   FftLayout output{};
 
-  /// The fewest elements that a buffer for that side must have. In place, it has room for both sides. Throws
-  /// Error if the shape is invalid.
+  /// The fewest elements that a buffer for the input, or for the output, must have. For a shape that is in
+  /// place, the count has room for both sides. Throws Error if the shape is invalid.
   [[nodiscard]] std::size_t input_size() const;
   [[nodiscard]] std::size_t output_size() const;
 

@@ -12,11 +12,13 @@ namespace sluice {
 
 /// How a KernelCache or a KernelCompiler keeps what it compiles.
 struct KernelCacheOptions {
-  /// Asked in order; a new entry is offered to each. Leave it empty to keep nothing between runs. The first
-  /// failure to save goes to the error handler, and later ones are only counted.
+  /// The stores are searched in order, and a new entry is offered to each of them. Leave the list empty to
+  /// keep nothing between runs. The first failure to save goes to the error handler, and later ones are only
+  /// counted.
   std::vector<std::shared_ptr<KernelStore>> stores{std::make_shared<DirectoryStore>()};
-  /// Beyond either bound, the least recently used programs leave memory. A program is one source compiled for
-  /// one target, with all its kernels. One that has variables on the device stays, and does not count.
+  /// When either bound is exceeded, the least recently used programs leave memory. A program is one source
+  /// compiled for one target, with all its kernels. A program that has variables on the device stays in
+  /// memory, and does not count towards the bounds.
   std::size_t max_programs = 1024;
   std::size_t max_bytes = std::size_t{256} << 20U;
 };

@@ -16,16 +16,16 @@ namespace sluice {
 SLUICE_API std::filesystem::path default_cache_directory();
 
 struct DirectoryOptions {
-  /// Saves remove the least recently used entries beyond this. In a folder of more than 256 files only some
-  /// saves look, so it may pass the bound for a while.
+  /// When the entries take more than this, saving removes those that were used least recently. In a folder of
+  /// more than 256 files only some saves check the size, so the folder may exceed the bound for a while.
   std::uintmax_t max_bytes = std::uintmax_t{1} << 30U;
   /// For a prebuilt cache: nothing in the folder is written, touched or removed.
   bool read_only = false;
 };
 
-/// Keeps one file an entry in a folder, and leaves the folder's other files alone. It takes no locks: any
-/// number of threads, processes and machines may share the folder, or delete it. Members block on the file
-/// system, and throw std::runtime_error naming the path when that fails.
+/// Keeps each entry as one file in a folder, and leaves the folder's other files alone. It takes no locks,
+/// and any number of threads, processes and machines may share the folder or delete it. Its members block on
+/// the file system, and throw a std::runtime_error that names the path when that fails.
 class SLUICE_API DirectoryStore final : public KernelStore {
  public:
   struct Entry {
@@ -55,7 +55,8 @@ class SLUICE_API DirectoryStore final : public KernelStore {
   /// Removes one entry, if it is there.
   void remove(std::string_view key);
 
-  /// Removes what dead writers left, and the least recently used entries beyond `max_bytes`.
+  /// Removes the unfinished files of writers that died. It then removes the least recently used entries until
+  /// the rest fit in `max_bytes`.
   Removed prune(std::uintmax_t max_bytes);
 
   /// Removes every entry, finished or not.

@@ -26,7 +26,7 @@ namespace jit {
 struct Function;
 }  // namespace jit
 
-/// What stands between <<< and >>>, less the stream.
+/// The values that go between <<< and >>> in a launch, without the stream.
 struct LaunchShape {
   dim3 grid;
   dim3 block;
@@ -39,9 +39,9 @@ struct LaunchAttributes {
   bool cooperative = false;
   /// The blocks in each cluster, which must divide the grid. It needs compute capability 9.0.
   std::optional<dim3> cluster{};
-  /// The kernel may start before the one ahead of it in the stream has ended. It must then wait for that one,
-  /// with `griddepcontrol.wait`, before it touches any buffer: even a new one's memory may still be in use. A
-  /// device before compute capability 9.0 launches as usual.
+  /// If true, the kernel may start before the one ahead of it in the stream has ended. It must then wait for
+  /// that one, with `griddepcontrol.wait`, before it touches any buffer. That includes a new buffer, whose
+  /// memory may still be in use. A device older than compute capability 9.0 launches the kernel as usual.
   bool programmatic_dependency = false;
 };
 
@@ -49,7 +49,7 @@ struct LaunchAttributes {
 /// Copies are cheap, dropping one never blocks, and several threads may launch one at once.
 class SLUICE_API Kernel {
  public:
-  /// An empty handle, on which all else throws Error.
+  /// Makes an empty handle. Using it throws Error.
   Kernel() = default;
 
   /// Queues the kernel on the context's stream, and keeps it loaded until that work has drained. Arguments
@@ -79,9 +79,9 @@ class SLUICE_API Kernel {
                      std::span<const std::size_t> sizes, const LaunchAttributes& attributes = {}) const;
 
   /// Queues a write to a `__constant__` or `__device__` variable of this kernel's source, on the context's
-  /// stream and device. `value` is one object, a contiguous host range or a buffer; any but a buffer is
-  /// copied before this returns. Throws Error if there is no such variable, or if its size is not the
-  /// value's.
+  /// stream and device. `value` is one object, a contiguous host range or a buffer. For a packed Array, pass
+  /// its `flat()`. An object or a host range is copied before this returns. Throws Error if there is no such
+  /// variable, or if its size differs from the value's.
   ///
   /// The variable keeps the value while the cache lives. Nothing orders this write against other streams'
   /// work.
@@ -91,7 +91,8 @@ class SLUICE_API Kernel {
     write(ctx, variable, value, std::nullopt);
   }
 
-  /// As `set`, for the elements of an array from index `first` on. They need only fit.
+  /// As `set`, but it writes only part of an array variable, starting at index `first`. The values need not
+  /// reach the variable's end.
   template <class Values>
     requires(!AnyArray<Values>)
   void set_from(Context& ctx, std::string_view variable, std::size_t first, const Values& values) const {
@@ -110,10 +111,12 @@ class SLUICE_API Kernel {
 
   /// Where the request that gave this handle found the code.
   [[nodiscard]] KernelOrigin origin() const noexcept { return origin_; }
-  /// Why that request had to compile; empty if it did not. Lives as long as the handle, as does `code()`.
+  /// Why the request had to compile, or an empty string if it did not. Both this view and the result of
+  /// `code()` are valid as long as the handle lives.
   [[nodiscard]] std::string_view reason() const;
   [[nodiscard]] const KernelCode& code() const;
-  /// For queries such as occupancy, while a Kernel lives. A launch made through it keeps nothing loaded.
+  /// The CUDA handle, for queries such as occupancy. It is valid while a Kernel lives. A launch that you make
+  /// through it does not keep the module loaded.
   [[nodiscard]] cudaKernel_t handle() const;
 
   [[nodiscard]] bool valid() const noexcept { return static_cast<bool>(module_); }

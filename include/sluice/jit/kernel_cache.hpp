@@ -25,12 +25,13 @@ class SLUICE_API KernelCache {
   KernelCache(const KernelCache&) = delete;
   KernelCache& operator=(const KernelCache&) = delete;
 
-  /// The kernel `name` of `source`, loaded for the context's device. That settles the device, so read your
-  /// inputs first. The name is the one in the source, such as "dsp::scale", or one of SourceOptions::names. A
-  /// hit in memory allocates nothing; anything else blocks while the code is read or compiled, and loaded.
+  /// Returns the kernel `name` of `source`, loaded for the context's device. This settles the scope's device,
+  /// so read your inputs first. The name is the one in the source, such as "dsp::scale", or one of
+  /// SourceOptions::names. If the kernel is already in memory, this allocates nothing. Otherwise it blocks
+  /// while the code is read or compiled, and then loaded.
   ///
-  /// Throws CompileError, or Error if there is no such kernel or the driver cannot load it; never for a
-  /// store's fault.
+  /// Throws CompileError if the source does not compile, and Error if there is no such kernel or the driver
+  /// cannot load it. A fault in a store never makes it throw.
   Kernel get(Context& ctx, const KernelSource& source, std::string_view name);
 
   /// The same for a device, outside any scope. Use it to warm up, as loading may wait for running kernels.
@@ -40,8 +41,8 @@ class SLUICE_API KernelCache {
   /// throws only if the runtime is closed or has faulted; other errors go into the future.
   Future<Kernel> get_async(int device, const KernelSource& source, std::string_view name);
 
-  /// Unloads the programs that no Kernel or queued launch holds, which may block. Those with variables on the
-  /// device stay, and the stores keep theirs.
+  /// Unloads the programs that no Kernel or queued launch holds, which may block. Programs that have
+  /// variables on the device stay loaded. The entries in the stores are not removed.
   void trim();
 
   [[nodiscard]] KernelCacheStats stats() const;

@@ -24,10 +24,12 @@ class SLUICE_API KernelCompiler {
   KernelCompiler(const KernelCompiler&) = delete;
   KernelCompiler& operator=(const KernelCompiler&) = delete;
 
-  /// The code that a device of `architecture` ("sm_90", "sm_90a") would get: a cubin, or PTX if NVRTC is too
-  /// old to know it. "compute_90" asks for PTX. Blocks while it, or another thread with the same request,
-  /// compiles. Throws CompileError, or Error for an architecture that NVRTC cannot serve; never for a store's
-  /// fault.
+  /// Returns the code that a device of `architecture`, such as "sm_90" or "sm_90a", would get. That is a
+  /// cubin, or PTX if NVRTC is too old to know the architecture. "compute_90" asks for PTX.
+  ///
+  /// The call blocks while it compiles, or while another thread compiles the same request. It throws
+  /// CompileError if the source does not compile, and Error for an architecture that NVRTC cannot serve. A
+  /// fault in a store never makes it throw.
   CompileResult compile(const KernelSource& source, std::string_view architecture);
 
   [[nodiscard]] KernelCacheStats stats() const;

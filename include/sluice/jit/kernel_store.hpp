@@ -10,9 +10,10 @@ namespace sluice {
 
 /// Keeps compiled kernels between runs. Subclass it to keep them in a database or on a server.
 ///
-/// A key is 64 lower-case hexadecimal digits. Entries carry their own key and checksum, so a store may lose,
-/// cut or mix them up and only cost a compile. Several threads may call at once, and none holds a lock of
-/// Sluice's. An exception from `load` is a miss with that reason, and one from `save` is a warning.
+/// A key is 64 lower-case hexadecimal digits. Each entry carries its own key and checksum, so if a store
+/// loses, truncates or mixes up entries, the only cost is a compile. Several threads may call at once, and
+/// none of them holds a lock of Sluice's. An exception from `load` counts as a miss, with its message as the
+/// reason. An exception from `save` is reported as a warning.
 class SLUICE_API KernelStore {
  public:
   KernelStore() = default;

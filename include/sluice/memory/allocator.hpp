@@ -18,8 +18,9 @@ class SLUICE_API Allocator {
   Allocator(const Allocator&) = delete;
   Allocator& operator=(const Allocator&) = delete;
 
-  /// `bytes` is never 0. Returns memory aligned to 256 bytes that work on `stream` may use. With none left,
-  /// return null or throw OutOfMemory or std::bad_alloc, and the runtime makes room and asks again.
+  /// Returns memory that is aligned to 256 bytes, and that work on `stream` may use. `bytes` is never 0. If
+  /// no memory is left, return null or throw OutOfMemory or std::bad_alloc. The runtime then makes room and
+  /// asks again.
   [[nodiscard]] virtual void* allocate(int device, std::size_t bytes, cudaStream_t stream) = 0;
 
   /// Called once all work on the memory has ended, on a thread that may block. What it throws is reported.
@@ -28,8 +29,9 @@ class SLUICE_API Allocator {
   /// Gives back whatever it keeps idle.
   virtual void trim(int /*device*/) {}
 
-  /// Whether the runtime should keep what it gets and carve buffers out of it, instead of passing every
-  /// request on. Then `stream` may be null, and the memory must be usable at once.
+  /// Return true to have the runtime keep the memory that it gets and carve buffers out of it, instead of
+  /// passing every request on. In that case `allocate` may get a null `stream`, and its memory must be usable
+  /// at once.
   [[nodiscard]] virtual bool cached() const noexcept { return false; }
 };
 

@@ -39,8 +39,8 @@ struct ArrayAccess {
 /// A buffer seen as one to four axes, each with a length and a stride. Element (y, x) is at
 /// `data()[y * strides()[0] + x * strides()[1]]`. It is owned, copied and dropped as its buffer type `B` is.
 ///
-/// A view is another array over the same memory, all of which it keeps alive. It can be written only if it
-/// was taken from an array that can. Taking one queues nothing, and throws Error if it is out of range.
+/// A view is another array over the same memory, and keeps all of that memory alive. A view is writable only
+/// if the array that it came from is. Taking a view queues no work, and throws Error if it is out of range.
 template <AnyBuffer B, std::size_t Rank>
 class BasicArray {
  public:
@@ -219,8 +219,8 @@ concept AnyData = !std::is_reference_v<X> && (AnyBuffer<X> || AnyArray<X>);
 template <class X>
 concept DeviceData = AnyData<X> && X::space == Space::device;
 
-/// A buffer's elements as a packed array. It takes over a buffer that is moved in, and is a view of any
-/// other. Throws Error unless the shape has as many elements as the buffer.
+/// Presents a buffer's elements as a packed array. If the buffer is moved in, the array owns it; otherwise
+/// the array is a view of it. Throws Error unless the shape has as many elements as the buffer.
 template <class B, std::size_t Rank>
   requires AnyBuffer<std::remove_cvref_t<B>>
 [[nodiscard]] auto as_array(B&& buffer, const Shape<Rank>& shape) {

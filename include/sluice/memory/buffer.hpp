@@ -161,8 +161,9 @@ class BasicSharedBuffer {
     return BasicSharedBuffer{detail::passkey, storage_.slice(offset, count, sizeof(T))};
   }
 
-  /// Gives up this handle's memory, after which `data` throws. Unlike dropping, it is safe even inside a
-  /// product that queued work still reads: the memory is not reused until all work queued so far has ended.
+  /// Gives up this handle's memory, after which `data` throws. You may call this even on a buffer inside a
+  /// product that queued work still reads, where dropping the buffer would not be safe. The memory is not
+  /// reused until all the work queued so far has ended.
   void release() { storage_.release(); }
   [[nodiscard]] bool released() const noexcept { return storage_.released(); }
 
@@ -214,8 +215,9 @@ class BasicBuffer : private BasicSharedBuffer<T, Where> {
   /// Another handle to the same elements, which copies none. Do not write them while it is being read.
   [[nodiscard]] Shared share() const { return *this; }
 
-  /// A buffer of `count` elements from `offset` on, which writes to this one's memory and keeps all of that
-  /// alive. A const buffer gives a read-only handle. Throws Error if the range reaches past the end.
+  /// Returns a buffer over `count` of these elements, starting at `offset`. It shares this buffer's memory,
+  /// and keeps the whole allocation alive. A const buffer gives a read-only handle. Throws Error if the range
+  /// reaches past the end.
   [[nodiscard]] BasicBuffer slice(std::size_t offset, std::size_t count) {
     return BasicBuffer{detail::passkey, detail::storage_of(*this).slice(offset, count, sizeof(T))};
   }

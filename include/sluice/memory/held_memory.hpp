@@ -6,12 +6,13 @@
 
 namespace sluice {
 
-/// The live buffers that one producer, or one name of scope, made in one place.
+/// The live buffers on one device, or in pinned memory, that were allocated by one producer or by the scopes
+/// of one name.
 struct HeldMemory {
   std::string producer;
   std::optional<int> device;  ///< Empty for pinned memory.
   std::size_t buffers = 0;
-  std::size_t bytes = 0;  ///< As asked for, before any rounding.
+  std::size_t bytes = 0;  ///< The sizes that were asked for, before any rounding.
 };
 
 }  // namespace sluice

@@ -48,9 +48,10 @@ class SLUICE_API Reach {
 
 }  // namespace detail
 
-/// Calls `function` once for each allocation that `value` reaches, in no set order, with a
-/// `const SharedBuffer<std::byte>&` or a `const SharedHostBuffer<std::byte>&`. If it takes only one of the
-/// two, the others are skipped, as empty and released buffers always are. A slice gives the whole allocation.
+/// Calls `function` once for each allocation that `value` reaches, in no set order. The argument is a
+/// `const SharedBuffer<std::byte>&` or a `const SharedHostBuffer<std::byte>&`. If the function accepts only
+/// one of those types, allocations of the other kind are skipped. Empty and released buffers are always
+/// skipped. For a slice, the function gets the whole allocation.
 template <class T, class F>
 void for_each_buffer(const T& value, F function) {
   using OnDevice = const SharedBuffer<std::byte>;
@@ -74,8 +75,9 @@ template <class T>
   return detail::Reach{value, false}.device_bytes(device);
 }
 
-/// Calls `release` on every buffer that `value` reaches, device or pinned, and leaves the rest of it as it
-/// is. What is const, or behind a pointer to const, stays. If a hook throws, nothing is released.
+/// Calls `release` on every device or pinned buffer that `value` reaches, and leaves the rest of the value as
+/// it is. A buffer that is const, or is behind a pointer to const, is not released. If a hook throws, nothing
+/// is released.
 template <class T>
 void release_buffers(T& value) {
   static_assert(!std::is_const_v<T> || detail::shape::Pointer<T>,
@@ -83,8 +85,9 @@ void release_buffers(T& value) {
   detail::Reach{value, true}.release();
 }
 
-/// Assigns `replacement` to `target`, and does release_buffers on the old value, but for the handles that the
-/// new one reaches. Memory that the two share stays resident. If a hook throws, `target` keeps its old value.
+/// Assigns `replacement` to `target`, and releases the old value's buffers as release_buffers does. Handles
+/// that the new value also reaches are not released, and memory that the two values share stays allocated. If
+/// a hook throws, `target` keeps its old value.
 template <class T>
 void overwrite(T& target, std::type_identity_t<T> replacement) {
   std::optional<detail::Reach> stale;  // Outlives `old`, so that a long chain is destroyed link by link.

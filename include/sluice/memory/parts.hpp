@@ -14,22 +14,22 @@ namespace detail {
 class Walk;
 }  // namespace detail
 
-/// What a type of your own shows its members to, so that the functions on nested values can find its buffers.
-/// Give the type this hook, virtual if it is reached through a base class:
+/// A type of your own shows its members to a Parts, so that the functions on nested values can find its
+/// buffers. Give the type this hook, and make the hook virtual if objects are reached through a base class:
 ///
 ///     void visit_parts(sluice::Parts& parts) { parts(samples, children); }
 ///
 /// For a type that you cannot change, write `void visit_parts(Type&, sluice::Parts&)` in its namespace. The
-/// hook is never const, since it also serves releasing; but it is called on const objects too, and must
-/// itself change nothing. It borrows the Parts for that call only.
+/// hook is never declared const, because Sluice also uses it to release buffers. It is still called on const
+/// objects, so it must not change anything itself. It may use the Parts only during that call.
 ///
 /// A product of your type gives up its buffers early, as a plain Buffer does, if the type also has this
 /// marker:
 ///
 ///     static constexpr bool owns_its_buffers = true;
 ///
-/// It promises that the members which the hook shows are the object's own, and that the destructor does not
-/// touch their memory. In a pipeline, that destructor may then run as late as the end of the frame.
+/// The marker promises that the members which the hook shows are the object's own, and that the destructor
+/// does not touch their memory. In a pipeline, that destructor may then run as late as the end of the frame.
 class SLUICE_API Parts {
  public:
   Parts(detail::Passkey /*key*/, detail::Walk& walk, bool writing) noexcept
@@ -38,8 +38,8 @@ class SLUICE_API Parts {
   Parts(const Parts&) = delete;
   Parts& operator=(const Parts&) = delete;
 
-  /// Adds to the traversal; call it as often as you like. The members are looked at after the hook has
-  /// returned, so no local variable may be among them but a pointer.
+  /// Adds members to the traversal, and may be called as often as you like. Sluice looks at the members after
+  /// the hook has returned, so do not pass a local variable unless it is a pointer.
   template <class... Members>
   void operator()(Members&... members) {
     if (owned_ != nullptr) {

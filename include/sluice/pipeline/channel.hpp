@@ -19,20 +19,23 @@ namespace sluice {
 
 /// What a full channel does. Whatever it drops is counted, and its reader sees a gap there.
 enum class WhenFull : std::uint8_t {
-  wait,  ///< Its source counts as full. The frames that the source has already accepted still deliver.
+  /// The source pipeline counts as full, so its `submit` blocks. Frames that it has already accepted still
+  /// deliver their items.
+  wait,
   drop_oldest,
   drop_newest,
 };
 
 struct ChannelOptions {
-  /// How many items may wait before the channel is full. Windows add their size, less one.
+  /// How many items may wait before the channel is full. A channel that gathers windows has room for
+  /// `WindowOptions::size - 1` more.
   std::size_t capacity = 4;
   WhenFull when_full = WhenFull::wait;
-  /// Gets the reader's frames in order, failed ones too, one at a time on the reader's executor. The reader
-  /// keeps to its pace. What it throws goes to the error handler.
+  /// Gets each of the reader's frames, failed ones too. It is called in order, for one frame at a time, on
+  /// the reader's executor. A slow sink slows the reader down. What it throws goes to the error handler.
   Sink sink{};
-  /// Only for pairs. A `submit` that waits for the other source throws once all the joined pipelines have
-  /// stood still for this long.
+  /// This applies only to paired channels. If one source's `submit` is waiting for the other source, it
+  /// throws once none of the joined pipelines has made progress for this long.
   std::chrono::milliseconds partner_wait{10'000};
 };
 
@@ -42,7 +45,8 @@ struct WindowOptions {
   std::size_t overlap = 0;
 };
 
-/// The input of a pipeline that reads windows, with the oldest item first. Only a flush gives a short one.
+/// The input of a pipeline that reads windows, with the oldest item first. A window is shorter than
+/// WindowOptions::size only when a flush has ended it.
 template <class T>
 using Window = std::vector<Future<T>>;
 
@@ -52,9 +56,9 @@ using Pair = std::pair<Future<A>, Future<B>>;
 
 /// A snapshot of one channel.
 struct ChannelStats {
-  std::uint64_t sent = 0;     ///< Items that its source has made.
-  std::uint64_t dropped = 0;  ///< Those that no frame got, whatever the reason.
-  std::size_t waiting = 0;    ///< Items and failures that it holds.
+  std::uint64_t sent = 0;     ///< The items that the source has made.
+  std::uint64_t dropped = 0;  ///< The items that no frame received, whatever the reason.
+  std::size_t waiting = 0;    ///< The items and failures that the channel holds now.
 };
 
 namespace detail {
@@ -107,11 +111,12 @@ class Send final : public Sender {
 
 }  // namespace detail
 
-/// A bounded way from one pipeline, its source, into another, its reader. `open_channel` makes one, and
-/// Graph::send gives it its source. Each item reaches the reader as a Future, as soon as its work is queued.
+/// A bounded queue from one pipeline, its source, to another, its reader. `open_channel` makes one, and
+/// Graph::send gives it its source. Each item reaches the reader as a Future, as soon as the item's work has
+/// been queued.
 ///
-/// This is a handle: copies name the same channel, which needs none of them to go on working. Any threads may
-/// call at once.
+/// A Channel is a handle. Its copies name the same channel, and the channel goes on working when all of them
+/// are gone. Any threads may call at once.
 template <class T>
 class Channel {
  public:
@@ -130,9 +135,9 @@ class Channel {
   std::shared_ptr<detail::Outlet> outlet_;
 };
 
-/// Opens a channel each of whose items becomes a frame of `reader`, which then takes frames from nowhere
-/// else. Call it before any other use of `reader`. Throws if that has a channel or has had a frame, or if an
-/// option is invalid.
+/// Opens a channel to `reader`, in which each item becomes one frame. The reader then accepts frames from
+/// nowhere else, so call this before any other use of it. Throws if the reader already has a channel or has
+/// had a frame, or if an option is invalid.
 template <class T>
 [[nodiscard]] Channel<T> open_channel(Pipeline<Future<T>>& reader, const ChannelOptions& options = {}) {
   const auto build = [input = Future<T>{}](std::span<detail::FutureBase> items) mutable -> void* {

@@ -17,7 +17,7 @@
 
 namespace sluice {
 
-/// As a function's parameter, this stands for Ports::consumes_on_host. It is good for that call.
+/// As a function's parameter, this stands for Ports::consumes_on_host. It is valid only during that call.
 template <class T>
 class OnHost {
  public:
@@ -32,8 +32,8 @@ class OnHost {
   const T* value_;
 };
 
-/// As a function's parameter, this stands for Ports::consumes_previous. It is good for that call, and may be
-/// null.
+/// As a function's parameter, this stands for Ports::consumes_previous. It is valid only during that call,
+/// and is null if the earlier frame has no such product.
 template <class T, std::size_t Back = 1>
 class Previous {
   static_assert(Back > 0, "Previous counts from 1: write const T& for this frame's product");

@@ -43,8 +43,8 @@ struct Rename {
   std::string outer;
 };
 
-/// Producers wired by named, typed ports, in any order. It is move-only, owns them, and makes no CUDA call.
-/// One thread at a time.
+/// A set of producers that are wired by named, typed ports, and may be added in any order. A graph is
+/// move-only, owns its producers, and makes no CUDA call. Only one thread at a time may use it.
 class SLUICE_API Graph {
  public:
   Graph();
@@ -58,8 +58,9 @@ class SLUICE_API Graph {
     set_input(product, detail::movable_product_type<T>);
   }
 
-  /// Adds a product that the application sets while frames run. Each frame has the value that was set when it
-  /// was submitted, and copies nothing. It can only be read, and only in its own frame.
+  /// Adds a product that the application sets while frames run. Each frame sees the value that was current
+  /// when the frame was submitted, and does not copy it. Producers may only read a parameter, and may not
+  /// read an earlier frame's.
   template <class T>
   [[nodiscard]] Parameter<T> parameter(std::string_view product, T initial) {
     Parameter<T> added;
@@ -104,8 +105,8 @@ class SLUICE_API Graph {
   /// | `OnHost<T>` | Ports::consumes_on_host |
   /// | `Previous<T>`, or `Previous<T, back>` | Ports::consumes_previous |
   ///
-  /// It returns nothing, one product, or a std::tuple of several. A std::optional around one of them, or
-  /// around the tuple, makes it a filter.
+  /// The function returns nothing, one product, or a std::tuple of several. To make it a filter, put a
+  /// std::optional around a product or around the whole tuple.
   template <class F>
     requires(!std::derived_from<F, detail::Producer>)
   void add(std::string_view name, const detail::InputsOf<F>& inputs, const detail::OutputsOf<F>& outputs,
@@ -120,8 +121,9 @@ class SLUICE_API Graph {
     }
   }
 
-  /// The same as a SerialProducer, so the function may be mutable. If it is an object with a public
-  /// `on_flush(Context&)`, that is its last call, and returns the same type or a std::optional of it.
+  /// As `add`, but the function runs as a SerialProducer does, so it may be mutable. If it is an object with
+  /// a public `on_flush(Context&)`, Pipeline::flush calls that member. It must return the same type as the
+  /// function, or a std::optional of that type.
   template <class F>
   void add_serial(std::string_view name, const detail::InputsOf<F>& inputs,
                   const detail::OutputsOf<F>& outputs, F function, const ProducerOptions& options = {}) {
@@ -130,10 +132,12 @@ class SLUICE_API Graph {
     }
   }
 
-  /// Moves the producers of `part` into this graph. Their names get `prefix`, as do those of all the products
-  /// that `renames` leaves out. Its input becomes a product for this graph to make, and its Outputs and
-  /// Parameters become this graph's. Throws, and changes nothing here, if a name is taken or `part` has no
-  /// such product.
+  /// Moves the producers of `part` into this graph. `prefix` is put before their names, and before the name
+  /// of every product that `renames` does not list. The input of `part` becomes a product that this graph
+  /// must make, and the Outputs and Parameters of `part` become this graph's.
+  ///
+  /// Throws, and leaves this graph unchanged, if a name is already taken or if `renames` lists a product that
+  /// `part` does not have.
   void include(std::string_view prefix, Graph part, const std::vector<Rename>& renames = {});
 
   /// Sends a product down a channel, in each frame that has it. This adds the producer "send PRODUCT", which

@@ -30,7 +30,8 @@ struct Port {
 
 }  // namespace detail
 
-/// A producer's handles to its products: small values that Ports gives out, and only its context takes.
+/// A producer's handles to its products. They are small values that Ports gives out, and that only this
+/// producer's context accepts.
 template <class T>
 using In = detail::Port<T, detail::PortKind::in>;
 template <class T>
@@ -48,16 +49,18 @@ struct ProducerOptions {
   std::optional<Priority> priority{};
   /// False leaves an input's stream to the next consumer.
   bool inherit = true;
-  /// One stream on each device, for every frame, that no other producer takes over.
+  /// If true, the producer has one stream on each device, which it uses in every frame and which no other
+  /// producer takes over.
   bool fixed_stream = false;
-  /// Your promise that it has no effect on the host, and queues the same work whenever its inputs have the
-  /// same presence, shapes and host values, and it reads the same constants. Its work may then be replayed as
-  /// a CUDA graph, without calling it.
+  /// If true, Sluice may replay the producer's work as a CUDA graph instead of calling the producer. By
+  /// setting it you make two promises. The producer has no effect on the host, other than to put its outputs.
+  /// It also queues the same work whenever the same inputs are present, they have the same shapes and host
+  /// values, and it reads the same constants.
   bool replayable = false;
 };
 
-/// Through this a producer's constructor says what it reads and makes. It is lent for that call only.
-/// Products are wired by name, and checked when a Pipeline is made.
+/// A producer's constructor uses this to declare what it reads and what it makes, and may use it only during
+/// that call. Products are wired by name, and are checked when a Pipeline is made.
 class SLUICE_API Ports {
  public:
   Ports(detail::Passkey /*key*/, detail::Node& node) noexcept : node_{node} {}
@@ -83,16 +86,18 @@ class SLUICE_API Ports {
     return In<T>{declare(detail::PortKind::on_host, product, detail::movable_product_type<T>)};
   }
 
-  /// The product of the frame that was submitted `back` frames earlier, which may be this producer's own. It
-  /// is null if that frame did not make it, or if a flush or a frame that never started lies in between. It
-  /// has no say in the stream, and nothing may take it. Throws unless `back` is 1 to 4096.
+  /// Reads the product of the frame that was submitted `back` frames earlier. The product may be this
+  /// producer's own output. It is null if that frame did not make it, or if a flush or a frame that never
+  /// started lies between the two frames. Reading it does not affect which stream the producer gets. No
+  /// producer may take a product that is read in this way. Throws unless `back` is from 1 to 4096.
   template <class T>
   [[nodiscard]] OptionalIn<T> consumes_previous(std::string_view product, std::size_t back = 1) {
     return OptionalIn<T>{declare(detail::PortKind::previous, product, detail::movable_product_type<T>, back)};
   }
 
-  /// For changing a product in place or moving from it. The producer runs after all its other readers, on
-  /// the host and on the device. Only one may take a product, which then cannot be a graph's output.
+  /// Declares a product that the producer changes in place or moves from. The producer runs after all the
+  /// product's other readers, both on the host and on the device. Only one producer may take a product, and
+  /// that product cannot be one of the graph's outputs.
   template <class T>
   [[nodiscard]] InPlace<T> takes(std::string_view product) {
     return InPlace<T>{declare(detail::PortKind::in_place, product, detail::movable_product_type<T>)};
@@ -104,7 +109,8 @@ class SLUICE_API Ports {
     return Out<T>{declare(detail::PortKind::out, product, detail::movable_product_type<T>)};
   }
 
-  /// Makes the producer a filter: in a frame where it does not put this product, what needs it is skipped.
+  /// Makes the producer a filter. In a frame where it does not put this product, the producers that need the
+  /// product are skipped.
   template <class T>
   [[nodiscard]] Out<T> may_produce(std::string_view product) {
     return Out<T>{declare(detail::PortKind::optional_out, product, detail::movable_product_type<T>)};

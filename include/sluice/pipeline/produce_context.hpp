@@ -17,8 +17,8 @@ namespace detail {
 class Step;
 }  // namespace detail
 
-/// A Context in a pipeline, which can also read the frame's products. Each call means what it does for a
-/// Future, and throws if the port is another producer's.
+/// A Context in a pipeline, which can also read the frame's products. Each call that takes a port does what
+/// the Context call of that name does with a Future, and throws if the port is another producer's.
 class SLUICE_API AcquireContext : public Context {
  public:
   AcquireContext(detail::Passkey key, detail::Scope& scope, detail::Step& step) noexcept
@@ -29,8 +29,9 @@ class SLUICE_API AcquireContext : public Context {
   /// Frames count from 0 in the order they were submitted. Throws in a replayable producer.
   [[nodiscard]] std::uint64_t frame() const;
   [[nodiscard]] std::size_t lane() const noexcept;
-  /// How many frames a serial producer has missed since it last returned: those in which it was skipped or
-  /// threw, and those that were cancelled. Throws in any other kind of producer.
+  /// The number of frames that a serial producer has missed since it last returned normally. A frame counts
+  /// as missed if the producer was skipped or threw in it, or if it was cancelled. Throws in any other kind
+  /// of producer.
   [[nodiscard]] std::uint64_t missed_frames() const;
 
   template <class T>

@@ -34,11 +34,11 @@ class SLUICE_API Producer {
 
 }  // namespace detail
 
-/// One instance, whose `produce` runs for many frames at once.
+/// A producer with one instance, whose `produce` runs for many frames at once.
 ///
-/// As for every kind of producer: its constructor takes Ports& first. Its functions run on the pipeline's
-/// executor and should queue work, not wait for it. What one throws fails its frame, and skips the producers
-/// that depend on it.
+/// These rules hold for every kind of producer. Its constructor takes Ports& first. Its functions run on the
+/// pipeline's executor, and should queue work without waiting for it. An exception from one of them fails
+/// that frame, and the producers that depend on this one are skipped.
 class SLUICE_API GlobalProducer : public detail::Producer {
  private:
   friend class Graph;
@@ -48,9 +48,9 @@ class SLUICE_API GlobalProducer : public detail::Producer {
   void run_produce(ProduceContext& ctx, void* /*acquired*/) final { produce(ctx); }
 };
 
-/// One instance for each lane, so `produce` may keep state. Its work is ordered on the
-/// device after that of its previous call, even a failed one. Register a buffer that it keeps with
-/// Context::use.
+/// A producer with one instance for each lane, so `produce` may keep state. Its work is ordered on the device
+/// after that of its previous call, even if that call failed. If it keeps a buffer between calls, pass that
+/// buffer to Context::use.
 class SLUICE_API LaneProducer : public detail::Producer {
  private:
   friend class Graph;
@@ -60,16 +60,16 @@ class SLUICE_API LaneProducer : public detail::Producer {
   void run_produce(ProduceContext& ctx, void* /*acquired*/) final { produce(ctx); }
 };
 
-/// One instance, whose `produce` sees frames one at a time and in order: an accumulator. Its
-/// work is ordered on the device as a LaneProducer's is.
+/// A producer with one instance, whose `produce` sees the frames one at a time and in order, as an
+/// accumulator needs. Its work is ordered on the device as a LaneProducer's is.
 class SLUICE_API SerialProducer : public detail::Producer {
  private:
   friend class Graph;
   static constexpr detail::ProducerKind producer_kind = detail::ProducerKind::serial;
 
   virtual void produce(ProduceContext& ctx) = 0;
-  /// The last call, which Pipeline::flush asks for. It may put any of the outputs, or none. Its frame has
-  /// parameters but no other inputs, so getting a required one throws.
+  /// Pipeline::flush calls this at the end of a series of frames. It may put any of the producer's outputs,
+  /// or none. It can read parameters, but its frame has no other inputs, so getting a required input throws.
   virtual void on_flush(ProduceContext& /*ctx*/) {}
 
   void run_flush(ProduceContext& ctx) final { on_flush(ctx); }
@@ -86,7 +86,8 @@ class SynchronizingProducer : public detail::Producer {
 
   /// Queues work, and returns what `produce` will need: most often a download.
   virtual Acquired acquire(AcquireContext& ctx) const = 0;
-  /// Runs once that work has ended; no thread waits in between. Any more work has the same device and stream.
+  /// Runs once the work of `acquire` has ended, and no thread waits in between. Any work that it queues goes
+  /// to the same device and stream.
   virtual void produce(ProduceContext& ctx, Acquired& acquired) const = 0;
 
   void run_acquire(AcquireContext& ctx, void* acquired) final { ::new (acquired) Acquired(acquire(ctx)); }

@@ -32,14 +32,16 @@ class SLUICE_API ConstantBase {
 template <class T>
 class Constant : private detail::ConstantBase {
  public:
-  /// `make` runs in a scope of its own on each device that first asks, while other askers wait for it to
-  /// return. It must give the same value each time. If it fails, the asker fails and the next one tries
-  /// again. It is kept, so what it refers to must last as long as any copy of the Constant.
+  /// `make` runs once for each device, in a scope of its own, when that device's copy is first needed. Other
+  /// threads that need the same copy wait for it to return. It must give the same value each time. If it
+  /// fails, the reader that caused the call fails, and the next reader tries again. The Constant keeps
+  /// `make`, so whatever the function refers to must last as long as any copy of the Constant.
   Constant(Runtime& runtime, std::string_view name, std::function<T(Context&)> make)
       : ConstantBase{runtime, name, erase(std::move(make))} {}
 
-  /// The device's copy, made now if need be: `make` then runs on this thread, or another's is waited for.
-  /// What goes wrong in it goes into the future. Throws if the runtime is closed or has faulted.
+  /// Returns the device's copy. If there is none yet, this runs `make` on the calling thread, or waits for
+  /// the thread that is already running it. An error in `make` goes into the future. Throws if the runtime is
+  /// closed or has faulted.
   [[nodiscard]] Future<T> on_device(int device) const { return Future<T>{detail::passkey, copy_on(device)}; }
 
   /// Scopes that read it from now on get the new value; those that already have keep the old one until their

@@ -40,9 +40,9 @@ enum class Access : std::uint8_t {
 /// One scope of queued work: its device, its stream, and all that must outlive that work. Sluice lends it to
 /// your function, on one thread, until the function returns.
 ///
-/// It has no stream until it needs one. If it first reads a product that has one, it takes that stream over,
-/// unless another consumer already has; otherwise it gets a pooled one. No call waits for the device, except
-/// an allocation that needs new memory. Every call may throw Error.
+/// A context has no stream until it needs one. If it first reads a product that has a stream, it takes that
+/// stream over, unless another consumer already has. Otherwise it gets a stream from the pool. No call waits
+/// for the device, except an allocation that needs new memory. Every call may throw Error.
 class SLUICE_API Context {
  public:
   Context(detail::Passkey /*key*/, detail::Scope& scope) noexcept : scope_{scope} {}
@@ -51,28 +51,32 @@ class SLUICE_API Context {
 
   /// The stream to queue on, with its device made current. Do not keep it beyond the scope.
   [[nodiscard]] cudaStream_t stream();
-  /// Tells streams apart for the life of the process, which a handle's value does not.
+  /// A number that tells this stream from every other for the life of the process. A cudaStream_t does not,
+  /// because CUDA reuses its value.
   [[nodiscard]] std::uint64_t stream_id();
-  /// Settles the device and makes it current, but takes no stream.
+  /// Returns the scope's device and makes it current. From then on the scope's device is settled and cannot
+  /// change. This takes no stream.
   [[nodiscard]] int device();
   [[nodiscard]] std::string_view name() const noexcept;
 
-  /// Reads a product, and keeps all of it until this scope's work has ended. That work is ordered after the
-  /// product's; the host is not, so what the device writes may not be there yet. Rethrows the product's
-  /// failure. Refuses one from another device, and one that host code has yet to resolve.
+  /// Reads a product, and keeps all of it alive until this scope's work has ended. That work is ordered after
+  /// the product's work. The host does not wait, so data that the device writes may not be there yet. This
+  /// rethrows the product's failure. It refuses a product from another device, and a future that host code
+  /// has yet to resolve.
   template <class T>
   decltype(auto) get(const Future<T>& product) {
     return typed<const T>(read(product, detail::Access::read));
   }
 
-  /// This device's copy of a constant. It settles the device, but has no say in the stream. If another thread
-  /// is making that copy, it waits for the maker's function to return.
+  /// Returns the copy of a constant that is on this scope's device. This settles the device, but does not
+  /// affect which stream the scope gets. If another thread is making that copy, this waits until that
+  /// thread's function has returned.
   template <class T>
   const T& get(const Constant<T>& constant) {
     return get_remote(constant.on_device(device()));
   }
 
-  /// As `get`, for a product on any device. It has no say in the scope's device or stream.
+  /// As `get`, for a product on any device. It does not affect which device or stream the scope gets.
   template <class T>
   decltype(auto) get_remote(const Future<T>& product) {
     return typed<const T>(read(product, detail::Access::remote));
@@ -84,9 +88,10 @@ class SLUICE_API Context {
     return copy(get_remote(product));
   }
 
-  /// As `get`, for changing the product in place or moving from it. This scope's work is also ordered after
-  /// that of all earlier readers, and any later read throws. Refused while another scope that reads it is
-  /// open. A buffer that you move out of a larger value, and neither drop nor publish here, needs `use`.
+  /// As `get`, but you may change the product in place or move from it. This scope's work is also ordered
+  /// after that of all earlier readers, and any later read throws. The call is refused while another scope
+  /// that reads the product is open. If you move a buffer out of a larger value, and neither drop nor publish
+  /// it in this scope, pass it to `use`.
   template <class T>
   T& take(Future<T>& product) {
     return taken<T>(read(product, detail::Access::in_place));
@@ -104,8 +109,8 @@ class SLUICE_API Context {
     return as_array(allocate<T>(shape.count()), shape);
   }
 
-  /// An uninitialised array whose rows are padded, so that each starts at a multiple of 256 bytes. The rows
-  /// are the steps along `row_axis`: pass 0 for an image of the shape {height, width, channels}.
+  /// An uninitialised array whose rows are padded, so that each starts at a multiple of 256 bytes. `row_axis`
+  /// is the axis whose index counts the rows. For an image of the shape {height, width, channels}, pass 0.
   template <class T, std::size_t Rank>
     requires(Rank >= 2)
   [[nodiscard]] Array<T, Rank> allocate_pitched(const Shape<Rank>& shape, std::size_t row_axis = Rank - 2) {
@@ -129,9 +134,11 @@ class SLUICE_API Context {
     return HostBuffer<T>{detail::passkey, allocate_bytes(Space::host, count, sizeof(T))};
   }
 
-  /// Queues a copy of a contiguous host range to a new buffer, or of a pinned array to a new packed array. An
-  /// ordinary range is staged before this returns, so it may then change or die; one that lies in device
-  /// memory is refused. Pinned buffers and arrays are not staged: they may be dropped, but not yet written.
+  /// Queues a copy of a contiguous host range to a new buffer, or of a pinned array to a new packed array.
+  ///
+  /// An ordinary range is copied to a staging buffer before this returns, so you may change or destroy it at
+  /// once. A range that lies in device memory is refused. Pinned buffers and arrays are not staged. You may
+  /// drop them at once, but must not write to them until the copy has ended.
   template <class Range>
     requires(!DeviceBuffer<Range>)
   [[nodiscard]] auto upload(const Range& values) {
@@ -161,9 +168,10 @@ class SLUICE_API Context {
     return copy_to<Space::device>(source);
   }
 
-  /// The same three into existing memory, of which only the elements of `to` are written. Two arrays must
-  /// have one shape; a buffer or a range stands for an array's elements in row-major order. They throw Error
-  /// if the sizes differ or the two sides share an element, and hold both sides as `use` does.
+  /// These overloads of `upload`, `download` and `copy` write into existing memory, and change only the
+  /// elements of `to`. Two arrays must have the same shape. If only one side is an array, its elements are
+  /// matched with the other side's in row-major order. The scope holds both sides, as `use` does. They throw
+  /// Error if the sizes differ or the two sides share an element.
   template <class Range, class To>
     requires DeviceData<std::remove_cvref_t<To>>
   void upload(const Range& from, To&& to) {
@@ -190,8 +198,9 @@ class SLUICE_API Context {
     transfers().fill(detail::target_of(to), std::addressof(value));
   }
 
-  /// Takes over your own memory on this scope's device; name its stream in ScopeOptions. `deleter` is called
-  /// once, on a thread that may block, after all work on the buffer has ended. If this throws, it is not.
+  /// Makes a buffer of your own memory, which must be on this scope's device. Name the stream on which you
+  /// use that memory in ScopeOptions. `deleter` is called once, on a thread that may block, after all work on
+  /// the buffer has ended. If `adopt` throws, the deleter is not called.
   template <class T, class Deleter>
   [[nodiscard]] Buffer<T> adopt(T* data, std::size_t count, Deleter deleter) {
     return Buffer<T>{detail::passkey, adopt_bytes(Space::device, data, count, sizeof(T),
@@ -206,29 +215,32 @@ class SLUICE_API Context {
                                                       detail::deletion(data, std::move(deleter)))};
   }
 
-  /// Keeps a buffer or an array that is in no product, such as a producer's state, for this scope's work.
-  /// That work is ordered after whatever used the memory before the buffer was allocated, so call this before
-  /// queueing on it. It is not ordered after the buffer's own earlier uses. Refuses one from another device.
+  /// Keeps a buffer or an array alive for this scope's work. Use it for memory that is in no product, such as
+  /// a producer's state, and call it before you queue work on that memory.
+  ///
+  /// The scope's work is then ordered after whatever used the memory before this buffer was allocated. It is
+  /// not ordered after earlier work on the buffer itself. A buffer from another device is refused.
   template <AnyData B>
   void use(const B& buffer) {
     use_bytes(detail::storage_in(buffer));
   }
 
-  /// Gives your word that no pointer into a buffer which this scope has dropped so far will be used again.
-  /// Its next allocations may then reuse that memory. Work that is already queued on it is safe.
+  /// Promises that you will not use any pointer into a buffer that this scope has dropped so far. The scope's
+  /// next allocations may then reuse that memory. Work that is already queued on the memory is safe.
   void recycle();
 
-  /// Drops `buffer`, with your word that no pointer into it will be used again. If it was the last handle to
-  /// its memory, this scope's next allocation may reuse that at once. Work already queued on it is safe.
+  /// Drops `buffer`, and promises that you will not use any pointer into it again. If it was the last handle
+  /// to its memory, this scope's next allocation may reuse the memory at once. Work that is already queued on
+  /// the memory is safe.
   template <DeviceData B>
   void recycle(B&& buffer) {
     B dropped = std::forward<B>(buffer);
     recycle_bytes(std::move(detail::storage_in(dropped)));
   }
 
-  /// Keeps anything else until this scope's work has ended. It may be released on the completion watcher, so
-  /// it must not block. In a pipeline, a Counted object may be kept until the end of the frame, which spares
-  /// an event.
+  /// Keeps any other object alive until this scope's work has ended. The object may be released on the
+  /// completion watcher, so releasing it must not block. In a pipeline, a Counted object may be kept until
+  /// the end of the frame, which saves recording an event.
   void hold(std::shared_ptr<const void> object);
   void hold(Counted& object);
 

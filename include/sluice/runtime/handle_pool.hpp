@@ -10,12 +10,14 @@
 
 namespace sluice {
 
-/// Past either bound, over all devices, the least recently used idle handles are destroyed.
+/// The bounds apply to all devices together. When either is exceeded, the pool destroys the idle handles that
+/// were used least recently.
 struct HandlePoolOptions {
   /// Shown in the runtime's counters.
   std::string name = "handles";
   std::size_t max_idle_handles = 128;
-  /// Of what the handles' `bytes()` report. A handle that alone has more still works, but is not kept.
+  /// Bounds the sum of what the idle handles' `bytes()` report. A handle that alone exceeds it still works,
+  /// but is not kept.
   std::size_t max_idle_bytes = std::size_t{1} << 30;
 };
 
@@ -56,7 +58,8 @@ class HandlePool {
  public:
   using Maker = std::function<Handle(Context&)>;
 
-  /// `make` may be called from several threads at once. By default it gives `Handle(ctx)`.
+  /// The pool calls `make` whenever it needs a new handle, perhaps from several threads at once. The default
+  /// function returns `Handle(ctx)`.
   explicit HandlePool(
       Runtime& runtime, const HandlePoolOptions& options = {},
       Maker make = [](Context& ctx) { return Handle(ctx); })

@@ -39,8 +39,8 @@ struct ObserveOptions {
 /// When device memory that has been dropped may go to a new buffer.
 enum class Reuse : std::uint8_t {
   in_stream_order,  ///< As soon as the new buffer's stream is ordered after all the earlier uses.
-  /// Only once those uses have ended. This takes far more memory, but a new buffer may then be touched from
-  /// any stream without Context::use.
+  /// Only once all the earlier uses have ended. This takes far more memory, but you may then touch a new
+  /// buffer from any stream without calling Context::use.
   after_work_ends,
 };
 
@@ -48,7 +48,7 @@ enum class Reuse : std::uint8_t {
 struct RuntimeOptions {
   /// The devices that it may use; the first is the default. Empty means the calling thread's current one.
   std::vector<int> devices{};
-  /// Past this many, scopes share streams.
+  /// The most streams that a pool makes. When more scopes than this need one at once, they share streams.
   std::size_t max_streams = 64;
   Waiting waiting = Waiting::sleeping;
 
@@ -62,7 +62,7 @@ struct RuntimeOptions {
   std::size_t max_bytes = std::numeric_limits<std::size_t>::max();
   /// The most to keep idle in the cache. Empty means half of the device's memory.
   std::optional<std::size_t> max_idle_bytes{};
-  /// The same two for pinned memory, over all devices.
+  /// These two are `max_bytes` and `max_idle_bytes` for pinned memory. They apply to all devices together.
   std::size_t max_pinned_bytes = std::numeric_limits<std::size_t>::max();
   std::size_t max_idle_pinned_bytes = std::size_t{1} << 30;
   /// The longest that an allocation waits for queued or running work to give memory back. If nothing can
@@ -72,8 +72,8 @@ struct RuntimeOptions {
   ObserveOptions observe{};
 
   Reuse reuse = Reuse::in_stream_order;
-  /// False makes replayable producers run as all others do. Empty means what SLUICE_REPLAY says: 1 (the
-  /// default) or 0.
+  /// If false, replayable producers are always called, as other producers are. Empty means what SLUICE_REPLAY
+  /// says: 1 (the default) or 0.
   std::optional<bool> replay{};
 };
 
@@ -82,15 +82,17 @@ struct ScopeOptions {
   /// Shown in errors and counters. The text is borrowed until the scope begins, and then copied. Empty means
   /// "enqueue", or "scope" for a ScopedContext.
   std::string_view name{};
-  /// It is current from the start of the scope. Inputs on any other device are refused.
+  /// The scope's device, which is current from the start of the scope. Inputs on any other device are
+  /// refused.
   std::optional<int> device{};
   /// An input's stream is taken over only if it has this priority.
   std::optional<Priority> priority{};
   /// False leaves an input's stream to the next consumer.
   bool inherit = true;
-  /// Runs on your own stream, or a StreamLease's, which no consumer then takes over. It need only live until
-  /// the scope ends. cudaStreamLegacy means that of the scope's device. The handles 0 and cudaStreamPerThread
-  /// are ambiguous and are refused, as is a stream under graph capture.
+  /// Runs the scope on your own stream or on a StreamLease's. No consumer takes such a stream over, and it
+  /// need only live until the scope ends. cudaStreamLegacy means the legacy stream of the scope's device. The
+  /// handles 0 and cudaStreamPerThread are ambiguous and are refused, as is a stream that is under graph
+  /// capture.
   std::optional<cudaStream_t> stream{};
 };
 

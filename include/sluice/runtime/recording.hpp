@@ -17,18 +17,20 @@ struct RecordingOptions {
 
 /// Device work that is captured once, as a CUDA graph, and then queued any number of times with one call.
 ///
-/// It holds all that its function allocated, used, read or held: buffers, products, FFT plans and kernels.
-/// Copies of a Recording share everything, and any threads may call at once. It may be dropped while its work
-/// is queued, and may outlive its runtime.
+/// A recording keeps alive everything that its function allocated, used, read or held: buffers, products, FFT
+/// plans and kernels. Copies of a Recording share everything, and any threads may call at once. It may be
+/// dropped while its work is queued, and may outlive its runtime.
 class SLUICE_API Recording {
  public:
   /// An empty one, which cannot be replayed.
   Recording() = default;
 
   /// Calls `function` once, on this thread. The work that it queues through its context is recorded and does
-  /// not run. Kernel arguments and uploaded ranges are fixed now, while device and pinned memory is read at
-  /// each replay. Blocks. Throws what `function` throws, and an Error that names anything which cannot be
-  /// recorded; the runtime stays usable.
+  /// not run. Kernel arguments and uploaded ranges are fixed now, whereas device and pinned memory is read
+  /// anew at each replay.
+  ///
+  /// The constructor blocks. It passes on what `function` throws. If the function does something that cannot
+  /// be recorded, it throws an Error that names the cause. In both cases the runtime stays usable.
   [[nodiscard]] Recording(Runtime& runtime, const RecordingOptions& options,
                           const std::function<void(Context&)>& function);
   [[nodiscard]] Recording(Runtime& runtime, const std::function<void(Context&)>& function)

@@ -21,8 +21,9 @@ class SLUICE_API Runtime {
   /// Starts CUDA, which may block. With no GPU or driver it has no devices, and runs only host work. Throws
   /// if an option is invalid or names a device that is not there.
   explicit Runtime(RuntimeOptions options = {});
-  /// Closes it. Futures, buffers, pools and pipelines may outlive it. Inside a scope or on the completion
-  /// watcher, the closing goes on in the background; during exit or in a forked child, it leaks.
+  /// Closes the runtime. Futures, buffers, pools and pipelines may outlive it. If the destructor runs inside
+  /// a scope or on the completion watcher, the closing goes on in the background. During exit or in a forked
+  /// child, the runtime is leaked.
   ~Runtime();
   Runtime(const Runtime&) = delete;
   Runtime& operator=(const Runtime&) = delete;
@@ -69,23 +70,25 @@ class SLUICE_API Runtime {
   /// Makes sure that `count` buffers of `bytes` are cached: on each device, or pinned. Blocks.
   void warm_up_buffers(Space space, std::size_t bytes, std::size_t count);
 
-  /// Blocks until the scopes that have ended so far have finished on the device, and what they let go of is
-  /// back in its pool or freed. Throws on the completion watcher.
+  /// Blocks until the device has finished the work of every scope that has ended so far, and until the
+  /// resources that those scopes let go of are back in their pools or freed. Throws on the completion
+  /// watcher.
   void drain();
   /// Frees all that is idle in every pool and cache. Blocks, since a free may wait for the device.
   void trim();
-  /// Lets pipelines and open scopes finish, refuses new work, drains, and empties every pool and cache. Gives
-  /// what is still held, which is freed by whoever drops it. Blocks; may be called twice; throws inside a
-  /// scope or on the completion watcher.
+  /// Lets pipelines and open scopes finish, refuses new work, drains, and empties every pool and cache. It
+  /// returns a list of the memory that is still held, which is freed when its holders drop it. This blocks,
+  /// and may be called more than once. It throws inside a scope or on the completion watcher.
   std::vector<HeldMemory> close();
 
   /// The counters of every pool and cache.
   [[nodiscard]] std::vector<PoolStats> pool_stats() const;
-  /// Live buffers by producer and device, those that only unfinished work keeps included.
+  /// Lists the live buffers by producer and device. That includes buffers which only unfinished work keeps
+  /// alive.
   [[nodiscard]] std::vector<HeldMemory> held_memory() const;
   /// The counters of every producer and scope name, sorted by name. Empty without ObserveOptions::profile.
   [[nodiscard]] std::vector<ProducerStats> producer_stats() const;
-  /// Both kinds of counters as tables for people to read. The layout may change.
+  /// Formats `pool_stats` and `producer_stats` as tables for people to read. The layout may change.
   [[nodiscard]] std::string summary() const;
 
  private:

@@ -52,8 +52,8 @@ auto enqueue(RuntimeState& state, const ScopeOptions& options, F& function) {
 
 }  // namespace detail
 
-/// What a pool, cache or other extension keeps of its runtime. It is copyable, and stays safe to use after
-/// the Runtime is gone, which it then finds closed. Any threads may call at once.
+/// A reference to a runtime, for a pool, a cache or another extension to keep. It is copyable, and stays safe
+/// to use after the Runtime is gone, when it behaves as a closed runtime does. Any threads may call at once.
 class SLUICE_API RuntimeLink {
  public:
   explicit RuntimeLink(const Runtime& runtime) noexcept;
@@ -61,8 +61,9 @@ class SLUICE_API RuntimeLink {
   /// Lets the runtime's counters, `trim`, reclaiming and `close` reach `resource` for as long as it lives.
   void attach(std::weak_ptr<Resource> resource) const;
 
-  /// Runs `task` on a thread that may block: the place for a free or an unload, which may synchronise. Once
-  /// the runtime has closed it runs here. Runtime::drain waits for it.
+  /// Runs `task` on a thread that may block. Use it for a free or an unload, which may synchronise. Once the
+  /// runtime has closed, the task runs on the calling thread instead. Runtime::drain waits for deferred
+  /// tasks.
   void defer(Task& task) const noexcept;
 
   /// Makes room for `bytes` on `device`. It waits for work that can give memory back, and trims every

@@ -34,9 +34,9 @@ class SLUICE_API ScopeOwner {
 
 }  // namespace detail
 
-/// A Context for code that cannot be a lambda. Leaving its block without `commit` is a failure: nothing is
-/// published, and what it queued is still protected. It stays on its thread, and scopes there must end in the
-/// reverse of the order they began in.
+/// A Context for code that cannot be a lambda. Leaving its block without `commit` counts as a failure.
+/// Nothing is then published, but the memory that its queued work uses is still protected. It must stay on
+/// its thread, and the scopes of one thread must end in the reverse of the order in which they began.
 class ScopedContext : private detail::ScopeOwner, public Context {
  public:
   /// Throws if the runtime is closed or has faulted, or the options are refused.
