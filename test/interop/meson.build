@@ -22,7 +22,8 @@ endif
 
 # ./dev puts DLPack's header and NumPy in .deps, since Debian's are older than DLPack 1.
 dlpack_dep = declare_dependency(compile_args: '-isystem' + dev_libs / 'include')
-if not meson.get_compiler('cpp').has_header_symbol('dlpack/dlpack.h', 'DLPACK_MAJOR_VERSION', dependencies: dlpack_dep)
+with_dlpack = meson.get_compiler('cpp').has_header_symbol('dlpack/dlpack.h', 'DLPACK_MAJOR_VERSION', dependencies: dlpack_dep)
+if not with_dlpack
   subdir_done()
 endif
 catch2_tests += {'program': 'interop', 'sources': files('dlpack_test.cpp'), 'dependencies': [dlpack_dep]}
