@@ -68,6 +68,13 @@ std::vector<Point> DeviceSet::hurry_all() {
   return ends;
 }
 
+void DeviceSet::follow_open_scopes() {
+  for (Stream* stream : all_streams()) {
+    const Point end{stream, stream->timeline.end()};
+    if (stream->claim.open() && !end.passed()) watcher_.follow(end);
+  }
+}
+
 void DeviceSet::drain() {
   Backoff backoff;
   for (const auto [stream, position] : hurry_all()) {

@@ -48,6 +48,8 @@ class DeviceSet {
   /// Has all the work that is queued now finished as soon as it ends, and returns where it ends on each
   /// stream.
   std::vector<Point> hurry_all();
+  /// Has the watcher follow the points that open scopes have made, as `recycle` does, which have no event.
+  void follow_open_scopes();
   /// Waits until all the work that is queued now has been finished.
   void drain();
   void stop() noexcept { watcher_.stop(); }

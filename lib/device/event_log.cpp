@@ -53,6 +53,7 @@ void EventLog::make_wait(Stream& waiter, std::uint64_t position) {
 
 void EventLog::poll(std::uint64_t wanted) noexcept {
   const DriverVisit visit;
+  const DeferredReports reports;
   const std::unique_lock lock{mutex_, std::try_to_lock};
   if (!lock || !process_running()) return;
   query(from(stream_.timeline.passed() + 1), wanted);
@@ -60,21 +61,16 @@ void EventLog::poll(std::uint64_t wanted) noexcept {
 
 void EventLog::query(std::span<Entry> pending, std::uint64_t wanted) noexcept {
   Timeline& timeline = stream_.timeline;
-  if (pending.empty() && timeline.passed() >= wanted) return;
+  if (pending.empty()) {
+    if (timeline.passed() < wanted) query_stream();
+    return;
+  }
   if (const cudaError_t error = ensure_context(stream_.device()); error != cudaSuccess) {
     static_cast<void>(has_ended(error));
     return;
   }
   const RelaxedCapture relaxed;
-  if (pending.empty()) {
-    // A scope may have opened on the stream since, and a query would ruin a capture of its own.
-    cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
-    if (cudaStreamIsCapturing(stream_.handle(), &capture) != cudaSuccess)
-      static_cast<void>(cudaGetLastError());
-    if (capture != cudaStreamCaptureStatusNone) return;
-    const std::uint64_t end = timeline.end();
-    if (has_ended(cudaStreamQuery(stream_.handle()))) timeline.pass(end);
-  } else if (has_ended(cudaEventQuery(pending.back().event))) {
+  if (has_ended(cudaEventQuery(pending.back().event))) {
     timeline.pass(pending.back().position);
   } else {
     for (const Entry& entry : pending.first(pending.size() - 1)) {
@@ -82,6 +78,22 @@ void EventLog::query(std::span<Entry> pending, std::uint64_t wanted) noexcept {
       timeline.pass(entry.position);
     }
   }
+}
+
+void EventLog::query_stream() noexcept {
+  const CudaSection section;
+  // The legacy stream's handle means the current device's.
+  if (const cudaError_t error = make_current(stream_.device()); error != cudaSuccess) {
+    static_cast<void>(has_ended(error));
+    return;
+  }
+  const RelaxedCapture relaxed;
+  // A scope may have the stream open, and a query would ruin a capture of its own.
+  cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+  if (cudaStreamIsCapturing(stream_.handle(), &capture) != cudaSuccess) static_cast<void>(cudaGetLastError());
+  if (capture != cudaStreamCaptureStatusNone) return;
+  const std::uint64_t end = stream_.timeline.end();
+  if (has_ended(cudaStreamQuery(stream_.handle()))) stream_.timeline.pass(end);
 }
 
 void EventLog::sleep(std::uint64_t wanted) noexcept {

@@ -45,6 +45,7 @@ class EventLog {
   [[nodiscard]] std::span<Entry> from(std::uint64_t position) noexcept;
   void record();
   void query(std::span<Entry> pending, std::uint64_t wanted) noexcept;
+  void query_stream() noexcept;
   bool has_ended(cudaError_t answer) noexcept;
 
   Stream& stream_;

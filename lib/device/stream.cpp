@@ -37,6 +37,7 @@ void Stream::bind(cudaStream_t handle, Priority priority) noexcept {
   handle_ = handle;
   priority_.store(priority, std::memory_order_relaxed);
   id_ = ++last_id;
+  timeline.forget_waits();
 }
 
 bool Stream::is_after(const PointSet& points) const noexcept {

@@ -33,6 +33,12 @@ class Timeline {
     return awaited_.reaches(point);
   }
 
+  /// For a stream that gets a new handle, which has waited for nothing.
+  void forget_waits() noexcept {
+    const std::scoped_lock lock{mutex_};
+    awaited_.clear();
+  }
+
   void copy_awaited(PointSet& copy) const noexcept {
     const std::scoped_lock lock{mutex_};
     copy.clear();

@@ -57,9 +57,21 @@ Block* FreeBlocks::find(const Wish& wish) noexcept {
                             sizes::block(wish.bytes, latest_->size) == latest_->size;
   if (fits_exactly && will_do(*latest_->segment, wish) && is_usable(latest_, wish.stream)) return latest_;
   index_latest();
+  // Thousands of blocks may be pending on other streams, so all are looked at only to avoid growing.
+  constexpr std::size_t few = 16;
+  Block* const block = search(wish, few);
+  return block != nullptr ? block : search(wish, index_of(wish.kind).size());
+}
+
+// After `tries_per_size` blocks of one size, it tries only the one that has been free the longest.
+Block* FreeBlocks::search(const Wish& wish, std::size_t tries_per_size) noexcept {
   const Block::Index& index = index_of(wish.kind);
+  std::size_t size = 0;
+  std::size_t tries = 0;
   for (auto fit = index.lower_bound(wish.bytes);
        fit != index.end() && (wish.any_used_segment || (*fit)->size <= wish.largest_segment); ++fit) {
+    tries = std::exchange(size, (*fit)->size) == (*fit)->size ? tries + 1 : 0;
+    if (tries == tries_per_size) fit = std::prev(index.lower_bound(size + 1));
     if (will_do(*(*fit)->segment, wish) && is_usable(*fit, wish.stream)) return *fit;
   }
   return nullptr;

@@ -18,13 +18,6 @@ using Clock = std::chrono::steady_clock;
 
 constexpr std::size_t most_pending_frees = 64;
 
-bool holds_memory(const Requester& requester) noexcept {
-  const MemoryUser* const user = requester.user;
-  if (user == nullptr) return false;
-  if (user->tally) return user->input_may_hold_memory || user->tally->holds_any();
-  return user->holds_products || !requester.blocks->empty();
-}
-
 /// Gives something that may never come a second to show itself, counted from the last change in the pool.
 class ShortPatience {
  public:
@@ -37,6 +30,12 @@ class ShortPatience {
   bool lasts() noexcept {
     if (pool_.lent_bytes() != lent_bytes_) renew();
     return Clock::now() < deadline_;
+  }
+  /// Whether it is worth waiting on with this prospect.
+  bool allows(Prospect prospect) noexcept {
+    if (prospect == Prospect::good) renew();
+    if (prospect == Prospect::too_little) return Clock::now() < deadline_;
+    return prospect != Prospect::none && lasts();
   }
 
  private:
@@ -59,6 +58,12 @@ class Pauses {
 };
 
 }  // namespace
+
+bool Requester::holds_memory() const noexcept {
+  if (inside_a_holder || user == nullptr) return inside_a_holder;
+  if (user->tally) return user->input_may_hold_memory || user->tally->holds_any();
+  return user->holds_products || !blocks->empty();
+}
 
 MemoryManager::MemoryManager(std::shared_ptr<DeviceSet> devices, std::chrono::milliseconds longest_wait,
                              std::function<void()> trim_others)
@@ -164,7 +169,7 @@ void MemoryManager::wait_for_frees(const MemoryPool& pool) {
 // the first work that frees enough.
 bool MemoryManager::wait_until_served(MemoryPool& pool, std::size_t bytes, const Requester& requester,
                                       const Attempt& attempt) {
-  WaitingLine::Place place{line_, pool, bytes, requester.user, holds_memory(requester)};
+  WaitingLine::Place place{line_, pool, bytes, requester.user, requester.holds_memory()};
   const Deadline deadline = deadline_after(longest_wait_);
   // A segment that is far too large is better freed than split, if its work ends soon enough.
   const Deadline impatient_from = deadline_after(std::chrono::milliseconds{100});
@@ -176,8 +181,7 @@ bool MemoryManager::wait_until_served(MemoryPool& pool, std::size_t bytes, const
     // The prospect is taken first, so that memory which comes back in between is found by the attempt.
     const std::vector<std::thread::id> waiting_threads = place.begin_round();
     const Prospect now = prospect(pool, bytes, requester, waiting_threads);
-    if (now == Prospect::good) patience.renew();
-    const bool hopeful = now == Prospect::good || (now == Prospect::faint && patience.lasts());
+    const bool hopeful = patience.allows(now);
     const bool tried = place.may_try();
     if (tried && attempt(!hopeful || Clock::now() >= impatient_from)) return true;
     if (own_bytes + bytes > pool.source().max_bytes()) return false;
@@ -188,6 +192,7 @@ bool MemoryManager::wait_until_served(MemoryPool& pool, std::size_t bytes, const
       own->events.cover(end.position);
       devices_.watcher().follow(end);
     }
+    devices_.follow_open_scopes();
     for (const Point end : devices_.hurry_all()) {
       if (this_thread.retiring)
         end.stream->events.poll(end.position);  // This thread may be the only watcher.
@@ -201,7 +206,7 @@ Prospect MemoryManager::prospect(MemoryPool& pool, std::size_t bytes, const Requ
                                  std::span<const std::thread::id> waiting_threads) {
   if (bytes > pool.source().device_bytes()) return Prospect::none;
   // Memory passes from the users to queued work, and from that to the pool, so they are asked in this order.
-  Prospect held = users_.prospect(pool, waiting_threads);
+  Prospect held = users_.prospect(pool, bytes, waiting_threads);
   if (devices_.may_free_memory()) held = Prospect::good;
   // Those two may be waiting for this very thread to finish some work.
   if (this_thread.retiring) held = std::min(held, Prospect::faint);

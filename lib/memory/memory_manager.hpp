@@ -15,6 +15,10 @@ struct Requester {
   MemoryUser* user = nullptr;
   const UsedBlocks* blocks = nullptr;
   Stream* stream = nullptr;  ///< The scope's, whatever kind of memory it asks for.
+  /// Whether a scope around it holds memory, which cannot come back before this one goes on.
+  bool inside_a_holder = false;
+
+  [[nodiscard]] bool holds_memory() const noexcept;
 };
 
 /// The memory of one runtime. It serves an allocation from the right pool, and waits when that is short.

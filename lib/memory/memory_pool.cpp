@@ -177,6 +177,8 @@ void MemoryPool::put(Block& block) noexcept {
     share.tally->subtract(share.frame, index(), block.size);
   }
   if (segment.kind != Segment::Kind::adopted) lent_bytes_ -= block.size;
+  // If the last search left work for the watcher, only this segment can have been added to what it saw.
+  const bool searched = over_idle_bound_ && (free_bytes_ > idle_bound() || !block.reusable());
   if (block.reusable()) {
     free_bytes_ += block.size;
   } else {
@@ -184,7 +186,8 @@ void MemoryPool::put(Block& block) noexcept {
   }
   free_blocks_.put(block);
   if (--segment.lent == 0) unused_.splice(unused_.end(), in_use_, segment.entry);
-  evict(lock);
+  const auto added = segment.lent == 0 ? segment.entry : unused_.end();
+  evict(lock, searched ? added : unused_.begin());
 }
 
 }  // namespace sluice::detail

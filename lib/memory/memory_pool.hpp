@@ -130,8 +130,9 @@ class MemoryPool final : public Resource, public std::enable_shared_from_this<Me
   Block* add_segment(const Request& request, std::size_t size);
   Block& enrol(Segments& fresh, const Request& request, Point use) noexcept;
   Block& lend(Block& block, const Request& request) noexcept;
-  std::size_t move_idle(Segments& to, std::size_t bytes, bool singles_too) noexcept;
-  void evict(Lock& lock) noexcept;
+  std::size_t move_idle(Segments::iterator from, Segments& to, std::size_t bytes, bool singles_too) noexcept;
+  /// Looks for segments to free among the unused ones from `from` on.
+  void evict(Lock& lock, Segments::iterator from) noexcept;
   /// Makes the pending frees, on the janitor's thread.
   void run() noexcept override;
 
@@ -145,6 +146,10 @@ class MemoryPool final : public Resource, public std::enable_shared_from_this<Me
   Segments in_use_;   // Each has a block lent.
   Segments unused_;   // None has, though the device may still be using them. The longest unused is first.
   Segments to_free_;  // The janitor's. The first stays here while it is being freed.
+  struct {
+    std::size_t segments = 0;
+    std::size_t bytes = 0;
+  } being_freed_;                   // By calls of `free_idle`, each on its own thread.
   std::size_t free_bytes_ = 0;      // Of the free blocks in reusable segments.
   std::size_t unused_singles_ = 0;  // The segments in `unused_` that cannot be reused.
   std::size_t small_bytes_ = 0;

@@ -78,7 +78,7 @@ bool MemoryUsers::should_hold_back(const MemoryUser& frame, MemoryPool& pool,
   return held_by_younger > capacity / 8;
 }
 
-Prospect MemoryUsers::prospect(const MemoryPool& pool,
+Prospect MemoryUsers::prospect(MemoryPool& pool, std::size_t bytes,
                                std::span<const std::thread::id> waiting_threads) const noexcept {
   const auto prospect_of = [&](const MemoryUser& user) {
     switch (user.activity_.load()) {
@@ -97,12 +97,15 @@ Prospect MemoryUsers::prospect(const MemoryPool& pool,
   };
   const std::scoped_lock lock{mutex_};
   Prospect best = Prospect::none;
+  std::size_t room = pool.source().capacity();
   for (const MemoryUser* user = oldest_; user != nullptr; user = user->younger_) {
-    const bool holds_memory =
-        !user->tally || user->input_may_hold_memory || user->tally->held(pool.index()) > 0;
-    if (holds_memory) best = std::max(best, prospect_of(*user));
+    const bool unknown = user->tally ? user->input_may_hold_memory : user->holds_products.load();
+    const std::size_t known = user->tally ? user->tally->held(pool.index()) : user->kept_bytes.load();
+    if (user->tally && !unknown && known == 0) continue;
+    best = std::max(best, prospect_of(*user));
+    room += std::min(unlimited - room, unknown ? unlimited : known);
   }
-  return best;
+  return pool.lent_bytes() + bytes <= room ? best : std::min(best, Prospect::too_little);
 }
 
 }  // namespace sluice::detail

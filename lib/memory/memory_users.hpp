@@ -30,7 +30,9 @@ class MemoryUser {
   }
 
   /// Whether one of its scopes has read a future, whose buffers it then holds.
-  bool holds_products = false;
+  std::atomic<bool> holds_products{false};
+  /// For a scope outside any frame: the most that the blocks which it keeps can come to.
+  std::atomic<std::size_t> kept_bytes{0};
 
   // The rest is for frames only.
 
@@ -57,6 +59,7 @@ class MemoryUser {
 /// How likely it is that waiting will bring memory back.
 enum class Prospect : std::uint8_t {
   none,
+  too_little,  ///< Work is under way, but the memory that it is known to hold would not be enough.
   faint,  ///< It depends on something that may never run, so it is worth only a short wait.
   good,
 };
@@ -78,8 +81,8 @@ class MemoryUsers {
   [[nodiscard]] bool should_hold_back(const MemoryUser& frame, MemoryPool& pool,
                                       std::size_t bytes) const noexcept;
 
-  /// Whether the users that are not on one of `waiting_threads` may give memory back to `pool`.
-  [[nodiscard]] Prospect prospect(const MemoryPool& pool,
+  /// Whether the users that are not on one of `waiting_threads` may make room for `bytes` in `pool`.
+  [[nodiscard]] Prospect prospect(MemoryPool& pool, std::size_t bytes,
                                   std::span<const std::thread::id> waiting_threads) const noexcept;
 
   /// Lets the frame allocate as it likes, because the older one shows no sign of ending.

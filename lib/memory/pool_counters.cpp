@@ -21,7 +21,7 @@ bool MemoryPool::has_memory_on_its_way(bool adopted) const noexcept {
     return (segment.kind == Segment::Kind::adopted) == adopted;
   };
   const std::scoped_lock lock{mutex_};
-  bool found = std::ranges::any_of(to_free_, counts);
+  bool found = std::ranges::any_of(to_free_, counts) || (!adopted && being_freed_.segments > 0);
   for_each_block([&](const Block& block) {
     found = found || (block.free && counts(*block.segment) && (!block.reusable() || !block.uses.passed()));
   });
@@ -52,7 +52,8 @@ void MemoryPool::collect(std::vector<PoolStats>& stats) const {
     ++(idle ? ours.idle : ours.in_use);
     (idle ? ours.bytes_idle : ours.bytes_in_use) += block.size;
   });
-  ours.freeing = to_free_.size();
+  ours.freeing = to_free_.size() + being_freed_.segments;
+  ours.bytes_freeing = being_freed_.bytes;
   for (const Segment& segment : to_free_) ours.bytes_freeing += segment.size;
   stats.push_back(std::move(ours));
 }

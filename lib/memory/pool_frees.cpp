@@ -31,9 +31,9 @@ std::size_t MemoryPool::idle_segment_bytes() const noexcept {
 
 // Moves segments whose work has ended out of `unused_`: reusable ones until they come to `bytes`, and the
 // others if `singles_too`. Returns the bytes of the reusable ones.
-std::size_t MemoryPool::move_idle(Segments& to, std::size_t bytes, bool singles_too) noexcept {
+std::size_t MemoryPool::move_idle(Segments::iterator from, Segments& to, std::size_t bytes, bool singles_too) noexcept {
   std::size_t moved = 0;
-  for (auto next = unused_.begin();
+  for (auto next = from;
        next != unused_.end() && (moved < bytes || (singles_too && unused_singles_ > 0));) {
     Segment& segment = *next++;
     const bool reusable = segment.first->reusable();
@@ -55,11 +55,11 @@ std::size_t MemoryPool::move_idle(Segments& to, std::size_t bytes, bool singles_
 void MemoryPool::keep_to_idle_bound() noexcept {
   if (!over_idle_bound_ && !devices_.health().faulted()) return;
   Lock lock{mutex_};
-  evict(lock);
+  evict(lock, unused_.begin());
 }
 
 // The pool may be gone when this returns.
-void MemoryPool::evict(Lock& lock) noexcept {
+void MemoryPool::evict(Lock& lock, Segments::iterator from) noexcept {
   const std::size_t bound = idle_bound();
   if (free_bytes_ <= bound && unused_singles_ == 0) {
     if (over_idle_bound_) over_idle_bound_ = false;
@@ -68,7 +68,7 @@ void MemoryPool::evict(Lock& lock) noexcept {
   // It is set first, so that work which ends from now on brings the watcher back here.
   over_idle_bound_ = true;
   const bool janitor_has_task = !to_free_.empty();
-  move_idle(to_free_, free_bytes_ - std::min(free_bytes_, bound), true);
+  move_idle(from, to_free_, free_bytes_ - std::min(free_bytes_, bound), true);
   pending_frees_ = to_free_.size();
   if (janitor_has_task || to_free_.empty()) return;
   const std::shared_ptr<PoolServices> services = services_;
@@ -94,9 +94,16 @@ void MemoryPool::run() noexcept {
 std::size_t MemoryPool::free_idle(std::size_t bytes) noexcept {
   Segments idle;
   Lock lock{mutex_};
-  const std::size_t moved = move_idle(idle, bytes, false);
+  const std::size_t moved = move_idle(unused_.begin(), idle, bytes, false);
+  if (idle.empty()) return 0;
+  being_freed_.segments += idle.size();
+  being_freed_.bytes += moved;
   lock.unlock();
   for (Segment& segment : idle) source_.free(segment);
+  lock.lock();
+  being_freed_.segments -= idle.size();
+  being_freed_.bytes -= moved;
+  lock.unlock();
   return moved;
 }
 
@@ -111,7 +118,7 @@ void MemoryPool::close() {
   {
     Lock lock{mutex_};
     closed_ = true;
-    evict(lock);
+    evict(lock, unused_.begin());
   }
   trim();
 }

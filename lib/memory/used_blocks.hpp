@@ -1,7 +1,7 @@
 #pragma once
 
 #include <algorithm>
-#include <optional>
+#include <map>
 
 #include "core/hold_list.hpp"
 #include "core/this_thread.hpp"
@@ -33,6 +33,7 @@ class UsedBlocks {
   /// the scope's, if it has one.
   void recycle(Stream* stream, const Counted* only = nullptr) noexcept {
     const NoKeeper no_keeper;
+    forget_repeats();
     const Point now = stream != nullptr ? stream->append() : Point{};
     blocks_.take_if([&](Counted& block) {
       return (only == nullptr || only == &block) && block.references() == 1 &&
@@ -45,20 +46,35 @@ class UsedBlocks {
 
   /// The bytes that it keeps in `pool`: all, or only those that `recycle` would let go of.
   [[nodiscard]] std::size_t bytes_in(const MemoryPool& pool, bool only_dropped) const {
-    std::set<const Block*> counted;
+    std::map<const Block*, std::size_t> entries;
+    for (const Counted* block : blocks_) ++entries[static_cast<const Block*>(block)];
     std::size_t bytes = 0;
-    for (const Counted* each : blocks_) {
-      const auto& block = static_cast<const Block&>(*each);
-      if (&block.pool() != &pool || block.segment->kind == Segment::Kind::adopted) continue;
-      if ((!only_dropped || block.references() == 1) && counted.insert(&block).second) bytes += block.size;
+    for (const auto [block, count] : entries) {
+      if (&block->pool() != &pool || block->segment->kind == Segment::Kind::adopted) continue;
+      if (!only_dropped || block->references() == count) bytes += block->size;
     }
     return bytes;
   }
 
  private:
-  bool release(Block& block, Point use) noexcept {
+  void unmark(Block& block) const noexcept {
     if (block.listed_in.load(std::memory_order_relaxed) == this)
       block.listed_in.store(nullptr, std::memory_order_relaxed);
+  }
+
+  // A block is listed again if another scope has taken over its mark in between.
+  void forget_repeats() noexcept {
+    for (Counted* block : blocks_) unmark(static_cast<Block&>(*block));
+    blocks_.take_if([this](Counted& block) {
+      const bool repeated =
+          static_cast<Block&>(block).listed_in.exchange(this, std::memory_order_relaxed) == this;
+      if (repeated) block.release();
+      return repeated;
+    });
+  }
+
+  bool release(Block& block, Point use) noexcept {
+    unmark(block);
     if (use.stream != nullptr) block.pool().add_use(block, use);
     block.release();
     return true;

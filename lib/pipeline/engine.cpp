@@ -200,6 +200,9 @@ void Engine::fail_early(FrameFuture& future, Failure failure) noexcept {
 void Engine::end_frame(Lane& lane, Ref<FrameFuture> future, std::exception_ptr error) noexcept {
   const bool unresolved = future->outcome.pending();
   if (unresolved && error) stop(future->index);
+  // An allocation that waits for the outputs' memory must see it coming until they have been dropped.
+  std::atomic<std::size_t>& values_kept = state().devices().values_kept_by_work;
+  if (outputs_may_hold_memory_) ++values_kept;
   if (process_running()) state().memory().users().remove(lane.memory_user());
   Lock lock{mutex_};
   free_lanes_.push_back(&lane);
@@ -211,6 +214,7 @@ void Engine::end_frame(Lane& lane, Ref<FrameFuture> future, std::exception_ptr e
     const Status keep{passkey, ended};
     if (unresolved && !error) ended.published = true;
     future = {};
+    if (outputs_may_hold_memory_) --values_kept;
     if (unresolved && error) ended.outcome.fail({std::move(error), {}});
     if (ended.outcome.pending()) ended.outcome.succeed();
   }

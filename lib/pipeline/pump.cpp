@@ -59,6 +59,7 @@ void call_sink(Engine& engine, const Sink& sink, std::uint64_t index, const Futu
   if (!engine.outputs_may_hold_memory() || !process_running()) return sink(index, frame);
   MemoryUsers& users = engine.state().memory().users();
   MemoryUser user;
+  user.holds_products = true;
   users.add(user);
   const std::exception_ptr error = caught([&] { sink(index, frame); });
   users.remove(user);

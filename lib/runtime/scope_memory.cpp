@@ -13,7 +13,12 @@ MemoryUser& Scope::memory_user() noexcept {
   return *own_user_;
 }
 
-Requester Scope::requester() noexcept { return {&memory_user(), &blocks_, stream_}; }
+Requester Scope::requester() noexcept {
+  auto* const outer = static_cast<Scope*>(outer_);
+  const bool inside_a_holder =
+      outer != nullptr && &outer->state_ == &state_ && outer->requester().holds_memory();
+  return {&memory_user(), &blocks_, stream_, inside_a_holder};
+}
 
 Requester Scope::requester_here(const RuntimeState& state) noexcept {
   auto* const scope = static_cast<Scope*>(this_thread.keeper);
@@ -62,7 +67,6 @@ void Scope::use(Block& block) {
   blocks_.reserve_one();
   owner_.work.holds.reserve_one();
   keep(block);
-  memory_user();
   for (const Point point : block.earlier_uses) wait_on_any_stream(point);
 }
 
@@ -72,6 +76,7 @@ void Scope::keep(Counted& object) noexcept {
     capture_->keep(block);
   } else if (block.pool().serves(state_.devices())) {
     blocks_.keep(block);
+    if (owner_.frame == nullptr) memory_user().kept_bytes += block.size;
     needs_event_ = needs_event_ || !block.reusable();  // It is to be freed as soon as its work ends.
   } else {
     // Another runtime's pool cannot keep points on this one's streams.

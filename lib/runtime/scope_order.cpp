@@ -140,7 +140,7 @@ void* Scope::read(FutureState& future, Access access) {
   Product& product = Product::of(future);
   read(product.origin(), access, future.name);
   owner_.inputs.add_input(future);
-  memory_user().holds_products = true;
+  memory_user().holds_products.store(true, std::memory_order_relaxed);
 
   products_.reserve(1);
   PointSet earlier;
