@@ -32,7 +32,7 @@ thread_local constinit bool releasing_executor = false;
 /// A thread is running a task, blocked in one, idle, or on its way from idle to the queue. Only one is on its
 /// way at a time, and it calls the next if it leaves tasks behind, so a burst of short tasks wakes few
 /// threads.
-class ThreadPool::Shared final : public std::enable_shared_from_this<Shared> {
+class [[gnu::visibility("hidden")]] ThreadPool::Shared final : public std::enable_shared_from_this<Shared> {
  public:
   explicit Shared(std::size_t size) : size_{size} {}
   ~Shared() {

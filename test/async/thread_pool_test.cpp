@@ -186,7 +186,7 @@ TEST_CASE("one pipeline feeds another from continuations on few threads, and the
   CHECK(pool_threads() < 80);
   dam.open();
   for (int i = 0; i < frames; ++i) REQUIRE(fed[i].get().get().get(output) == i);
-  CHECK(eventually([] { return pool_threads() <= 2; }));
+  CHECK(eventually([] { return pool_threads() <= 3; }));  // The third may be the one that frees memory.
 }
 
 TEST_CASE("a thousand tasks that wait for one promise take few threads, and all complete") {

@@ -7,7 +7,11 @@ install_and_move
 
 needed() { readelf --dynamic "$1" | sed -n 's/.*NEEDED.*\[\(.*\)\]/\1/p'; }
 
-grep -rhoE '\w+' "$prefix/include/sluice" | sort -u >public_words
+# The few private classes that the core exports are for Sluice's other libraries.
+{
+  grep -rhoE '\w+' "$prefix/include/sluice"
+  grep -rhoP --include='*.hpp' 'class SLUICE_API \K\w+' "$SOURCE/lib"
+} | sort -u >public_words
 for part in ${PARTS:?}; do
   library=$libdir/lib$part.so
   readelf --dynamic "$library" | grep -F "soname: [lib$part.so.${SOVERSION:?}]" || fail "$part has the wrong soname"

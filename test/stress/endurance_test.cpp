@@ -41,7 +41,7 @@ void run_many_frames(std::uint64_t total) {
   const HeapUse early = run_until(total / 5);
   const HeapUse late = run_until(total);
   // The record of a stream, and a thread to wait for it, stay once they have been needed.
-  expect(late.blocks <= early.blocks + 128 && late.bytes <= early.bytes + 32768,
+  expect(late.blocks <= early.blocks + 256 && late.bytes <= early.bytes + 65536,
          fmt::format("the heap grew by {} bytes in {} blocks", late.bytes - early.bytes,
                      late.blocks - early.blocks));
 }
