@@ -1,7 +1,8 @@
 # A folder adds tests by appending to one of two lists in its own meson.build.
 #
 # Catch2 sources. Entries that name the same program are linked into one executable, test-PROGRAM, and
-# there is one program a library. Sources include shared helpers by their path from this folder.
+# there is one program a library. Sources include shared helpers by their path from this folder. Several are
+# compiled as one unit, which halves the time, so the names in one program's sources must differ.
 #
 #   catch2_tests += {
 #     'program': 'fft',
@@ -90,7 +91,12 @@ foreach entry : catch2_tests
   programs += {entry['program']: merged}
 endforeach
 foreach name, entry : programs
-  program = executable('test-' + name, entry['sources'], dependencies: [test_dep, entry['dependencies']])
+  program = executable(
+    'test-' + name,
+    entry['sources'],
+    dependencies: [test_dep, entry['dependencies']],
+    override_options: ['unity=on', 'unity_size=7'],
+  )
   device_tests += entry + {'name': name, 'program': program}
 endforeach
 

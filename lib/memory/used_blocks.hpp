@@ -49,7 +49,7 @@ class UsedBlocks {
     std::map<const Block*, std::size_t> entries;
     for (const Counted* block : blocks_) ++entries[static_cast<const Block*>(block)];
     std::size_t bytes = 0;
-    for (const auto [block, count] : entries) {
+    for (const auto& [block, count] : entries) {
       if (&block->pool() != &pool || block->segment->kind == Segment::Kind::adopted) continue;
       if (!only_dropped || block->references() == count) bytes += block->size;
     }

@@ -116,4 +116,30 @@ TEST_CASE("an inline continuation may wait for a later one on the same future") 
   CHECK(earlier.get() == 2);
 }
 
+TEST_CASE("a stream that is made anew has waited for nothing") {
+  NEEDS_FREE_DRIVER();
+  Runtime runtime{cached()};
+  Dam dam;
+  const auto held = [&](Context& ctx) {
+    dam.hold(ctx.stream());
+    return filled(ctx, 7);
+  };
+  const auto first = runtime.enqueue(held);
+  const auto second = runtime.enqueue(held);
+  // The stream waits for the first, and is then given back with nothing queued.
+  sluice_sim::fail({.call = "cudaStreamWaitEvent", .nth = 2});
+  const auto failed = runtime.enqueue([&](Context& ctx) {
+    ctx.get_remote(first);
+    ctx.get_remote(second);
+    static_cast<void>(ctx.stream());
+  });
+  CHECK(kind_of(failed.status()) == ErrorKind::cuda);
+  runtime.trim();
+  const auto waits = sluice_sim::calls("cudaStreamWaitEvent");
+  const auto read = runtime.enqueue([&](Context& ctx) { return ctx.download(ctx.get_remote(first)); });
+  CHECK(sluice_sim::calls("cudaStreamWaitEvent") == waits + 1);
+  dam.open();
+  CHECK(value_of(read.get()) == 7);
+}
+
 }  // namespace test

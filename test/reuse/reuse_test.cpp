@@ -275,4 +275,42 @@ TEST_CASE("many small buffers share a few segments, and leave the large ones who
   CHECK(address_on(runtime, own.get(), 8 * mebibyte) == large);
 }
 
+TEST_CASE("a scope recycles a buffer that another scope has used") {
+  NEEDS_FREE_DRIVER();
+  Runtime runtime{cached()};
+  runtime.enqueue([&](Context& ctx) {
+    for (int turn = 0; turn < 10; ++turn) {
+      {
+        const Bytes scratch = ctx.allocate<char>(mebibyte);
+        runtime.enqueue([&](Context& inner) { inner.use(scratch); }).get();
+      }
+      ctx.recycle();
+    }
+  });
+  CHECK(taken(runtime) == mebibyte);
+}
+
+TEST_CASE("an idle block is found behind many that are pending on other streams") {
+  NEEDS_FREE_DRIVER();
+  Runtime runtime{cached()};
+  constexpr std::size_t many = 40;
+  runtime.warm_up_buffers(sluice::Space::device, mebibyte, 2 * many + 1);
+  std::vector<Bytes> earlier;
+  std::vector<Bytes> later;
+  Bytes idle;
+  runtime.enqueue([&](Context& ctx) { idle = ctx.allocate<char>(mebibyte); }).get();
+  Dam dam;
+  runtime.enqueue([&](Context& ctx) {
+    dam.hold(ctx.stream());
+    for (std::size_t i = 0; i < 2 * many; ++i) (i < many ? earlier : later).push_back(touched(ctx, mebibyte));
+  });
+  const char* const address = idle.data();
+  earlier.clear();
+  idle = {};
+  later.clear();
+  const sluice::StreamLease other = runtime.lease_stream(0);
+  CHECK(address_on(runtime, other.handle(), mebibyte) == address);
+  dam.open();
+}
+
 }  // namespace test

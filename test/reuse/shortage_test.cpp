@@ -35,6 +35,26 @@ struct CountedTrims final : sluice::Resource {
   std::atomic<int> trims{0};
 };
 
+class SlowToFree final : public sluice::Allocator {
+ public:
+  explicit SlowToFree(bool cached) : cached_{cached} {}
+
+  void* allocate(int device, std::size_t size, cudaStream_t stream) override {
+    return exact_->allocate(device, size, stream);
+  }
+  void deallocate(int device, void* data, std::size_t size) override {
+    may_free.wait();
+    exact_->deallocate(device, data, size);
+  }
+  [[nodiscard]] bool cached() const noexcept override { return cached_; }
+
+  std::latch may_free{1};
+
+ private:
+  bool cached_;
+  std::shared_ptr<sluice::Allocator> exact_ = sluice::exact_allocator();
+};
+
 }  // namespace
 
 TEST_CASE("an allocation waits only for the work that helps, and leaves plans and modules alone") {
@@ -158,21 +178,7 @@ TEST_CASE("near a limit a small buffer does not pin a large segment") {
 TEST_CASE(
     "frees that wait count against the limit and show in the counters, and past 64 an allocation waits") {
   NEEDS_FREE_DRIVER();
-  class SlowToFree final : public sluice::Allocator {
-   public:
-    void* allocate(int device, std::size_t size, cudaStream_t stream) override {
-      return exact_->allocate(device, size, stream);
-    }
-    void deallocate(int device, void* data, std::size_t size) override {
-      may_free.wait();
-      exact_->deallocate(device, data, size);
-    }
-    std::latch may_free{1};
-
-   private:
-    std::shared_ptr<sluice::Allocator> exact_ = sluice::exact_allocator();
-  };
-  const auto allocator = std::make_shared<SlowToFree>();
+  const auto allocator = std::make_shared<SlowToFree>(false);
   Runtime runtime{{.allocator = allocator, .max_bytes = 100 * bytes}};
   std::size_t frees = 64;
   std::size_t size = bytes;
@@ -185,6 +191,83 @@ TEST_CASE(
   CHECK(still_waits(asker));
   allocator->may_free.count_down();
   CHECK(asker.get().get().size() == size);
+}
+
+TEST_CASE("an allocation waits for a segment that another thread is freeing") {
+  NEEDS_FREE_DRIVER();
+  const auto allocator = std::make_shared<SlowToFree>(true);
+  Runtime runtime{{.allocator = allocator, .max_bytes = 10 * mebibyte}};
+  runtime.warm_up_buffers(sluice::Space::device, 10 * mebibyte, 1);
+  const auto trimmer = std::async(std::launch::async, [&] { runtime.trim(); });
+  CHECK(eventually([&] { return runtime.pool("device memory").bytes_freeing == 10 * mebibyte; }));
+  auto asker = ask(runtime, 2 * mebibyte);
+  CHECK(still_waits(asker));
+  allocator->may_free.count_down();
+  CHECK(asker.get().get().size() == 2 * mebibyte);
+}
+
+TEST_CASE("a scope inside one that holds memory goes before the allocation that waits for that memory") {
+  NEEDS_FREE_DRIVER();
+  Runtime runtime{cached({.max_bytes = 10 * mebibyte})};
+  std::future<Future<Bytes>> asker;
+  runtime.enqueue([&](Context& ctx) {
+    const Bytes scratch = touched(ctx, 6 * mebibyte);
+    asker = ask(runtime, 6 * mebibyte);
+    CHECK(still_waits(asker));
+    CHECK(allocate(runtime, 256).get().size() == 256);
+    CHECK(still_waits(asker));
+  });
+  CHECK(asker.get().get().size() == 6 * mebibyte);
+}
+
+TEST_CASE("an allocation gets what a scope that is still open has recycled") {
+  NEEDS_FREE_DRIVER();
+  Runtime runtime{cached({.max_bytes = 10 * mebibyte, .reclaim_wait = 10s})};
+  const auto outer = runtime.enqueue([&](Context& ctx) {
+    ctx.recycle(touched(ctx, 6 * mebibyte));
+    return allocate(runtime, 6 * mebibyte);
+  });
+  CHECK(outer.get().get().size() == 6 * mebibyte);
+}
+
+TEST_CASE("an allocation soon gives up on a running scope that holds too little") {
+  NEEDS_FREE_DRIVER();
+  Runtime runtime{cached({.max_bytes = 10 * mebibyte, .reclaim_wait = 24h})};
+  const auto tables = allocate(runtime, 8 * mebibyte);
+  std::future<Future<Bytes>> asker;
+  runtime.enqueue([&](Context& ctx) {
+    const Bytes scratch = touched(ctx, 256);
+    asker = ask(runtime, 6 * mebibyte);
+    CHECK(asker.wait_for(20s) == std::future_status::ready);
+  });
+  CHECK(kind_of(asker.get().status()) == ErrorKind::out_of_memory);
+}
+
+TEST_CASE("an allocation waits for the output of a frame that nobody holds") {
+  NEEDS_FREE_DRIVER();
+  Runtime runtime{cached({.max_bytes = 10 * mebibyte})};
+  std::latch dropping{1};
+  std::latch may_drop{1};
+  std::latch unheld{1};
+  sluice::Graph graph;
+  graph.input<int>("in");
+  graph.add("make", {"in"}, {"out"}, [&](Context& ctx, int /*in*/) {
+    unheld.wait();
+    return std::shared_ptr<Bytes>{new Bytes{touched(ctx, 8 * mebibyte)}, [&](const Bytes* output) {
+                                    dropping.count_down();
+                                    may_drop.wait();
+                                    delete output;
+                                  }};
+  });
+  static_cast<void>(graph.output<std::shared_ptr<Bytes>>("out"));
+  sluice::Pipeline<int> pipeline{runtime, std::move(graph)};
+  pipeline.submit(0);
+  unheld.count_down();
+  dropping.wait();
+  auto asker = ask(runtime, 6 * mebibyte);
+  CHECK(still_waits(asker));
+  may_drop.count_down();
+  CHECK(asker.get().get().size() == 6 * mebibyte);
 }
 
 TEST_CASE("idle memory past its bound is freed once its work ends, with no further call") {
