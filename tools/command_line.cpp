@@ -54,6 +54,15 @@ std::uintmax_t parse_size(const std::string& text) {
   throw UsageError{fmt::format("'{}' is not a size; write it like 500M or 2G", text)};
 }
 
+// A long option may be cut short wherever it stays unambiguous. This lists all its spellings for CLI11.
+std::string down_to(std::string_view shortest, std::string_view name) {
+  std::string names{name};
+  for (std::size_t size = name.size() - 1; size >= shortest.size(); --size) {
+    names += fmt::format(",{}", name.substr(0, size));
+  }
+  return names;
+}
+
 // An option that may be repeated. Its values arrive in the order of the command line, since the order of a
 // kernel's flags is part of its key.
 void add_option(CLI::App& command, const std::string& names,
@@ -71,22 +80,25 @@ void add_flag(CLI::App& command, const std::string& name, const std::function<vo
 
 void add_options(CLI::App& command, CompileRequest& request) {
   SourceOptions& source = request.source;
-  add_option(command, "--arch", [&](const auto& name) { request.architectures.push_back(name); });
-  add_option(command, "--cache",
+  add_option(command, down_to("--a", "--arch"),
+             [&](const auto& name) { request.architectures.push_back(name); });
+  add_option(command, down_to("--c", "--cache"),
              [&](const auto& folder) { request.cache.stores = {std::make_shared<DirectoryStore>(folder)}; });
-  add_flag(command, "--no-cache", [&] { request.cache.stores.clear(); });
-  add_option(command, "-I,--include-path",
+  add_flag(command, down_to("--no-c", "--no-cache"), [&] { request.cache.stores.clear(); });
+  add_option(command, "-I," + down_to("--i", "--include-path"),
              [&](const auto& folder) { source.include_dirs.emplace_back(folder); });
-  add_option(command, "-D,--define-macro", [&](const auto& macro) { source.flags.push_back("-D" + macro); });
-  add_option(command, "--flag", [&](const auto& flag) { source.flags.push_back(flag); });
-  add_option(command, "--name", [&](const auto& name) { source.names.push_back(name); });
-  add_flag(command, "--no-line-info", [&] { source.line_info = false; });
-  add_option(command, "-o,--output", [&](const auto& file) { request.output = file; });
+  add_option(command, "-D," + down_to("--d", "--define-macro"),
+             [&](const auto& macro) { source.flags.push_back("-D" + macro); });
+  add_option(command, down_to("--f", "--flag"), [&](const auto& flag) { source.flags.push_back(flag); });
+  add_option(command, down_to("--na", "--name"), [&](const auto& name) { source.names.push_back(name); });
+  add_flag(command, down_to("--no-l", "--no-line-info"), [&] { source.line_info = false; });
+  add_option(command, "-o," + down_to("--o", "--output"), [&](const auto& file) { request.output = file; });
 }
 
 void add_options(CLI::App& command, CacheRequest& request) {
-  add_option(command, "--cache", [&](const auto& folder) { request.folder = folder; });
-  add_option(command, "--max-size", [&](const auto& size) { request.max_bytes = parse_size(size); });
+  add_option(command, down_to("--c", "--cache"), [&](const auto& folder) { request.folder = folder; });
+  add_option(command, down_to("--m", "--max-size"),
+             [&](const auto& size) { request.max_bytes = parse_size(size); });
 }
 
 std::function<int()> compile_with(CompileRequest request, const std::vector<std::string>& operands) {
@@ -133,7 +145,10 @@ std::function<int()> parse_command(int argc, const char* const* argv) {
   CLI::App* const info = app.add_subcommand("info");
   add_options(*compile, compile_request);
   add_options(*cache, cache_request);
-  for (CLI::App* const command : {compile, cache, info}) command->add_option("operands", operands);
+  for (CLI::App* const command : {compile, cache, info}) {
+    command->set_help_flag("-h," + down_to("--h", "--help"));
+    command->add_option("operands", operands);
+  }
   try {
     app.parse(argc, argv);
   } catch (const CLI::CallForHelp&) {

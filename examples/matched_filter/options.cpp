@@ -53,6 +53,19 @@ double checked_rate(double rate) {
   return rate;
 }
 
+// CLI11 takes the words backwards. In a list of files, it would take a name such as -b.npy for an option.
+std::vector<std::string> words_for_parser(std::span<const char* const> arguments) {
+  std::vector<std::string> words;
+  std::string option;
+  for (const std::string word : arguments) {
+    const bool in_list = (option == "--templates" || option == "--signals") && words.back() != option;
+    const bool is_option = word.starts_with("--") || word == "-h";
+    if (is_option) option = word.substr(0, word.find('='));
+    words.push_back(in_list && !is_option ? fmt::format("{}={}", option, word) : word);
+  }
+  return {words.rbegin(), words.rend()};
+}
+
 }  // namespace
 
 Options parse_options(std::span<const char* const> arguments) {
@@ -80,7 +93,7 @@ Options parse_options(std::span<const char* const> arguments) {
   app.add_flag("--profile", options.profile)->disable_flag_override();
   app.add_flag("-h,--help", options.help)->disable_flag_override();
   try {
-    app.parse(std::vector<std::string>{arguments.rbegin(), arguments.rend()});
+    app.parse(words_for_parser(arguments));
   } catch (const CLI::ParseError& error) {
     throw UsageError{error.what()};
   }

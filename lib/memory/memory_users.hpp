@@ -60,7 +60,7 @@ class MemoryUser {
 enum class Prospect : std::uint8_t {
   none,
   too_little,  ///< Work is under way, but the memory that it is known to hold would not be enough.
-  faint,  ///< It depends on something that may never run, so it is worth only a short wait.
+  faint,       ///< It depends on something that may never run, so it is worth only a short wait.
   good,
 };
 

@@ -31,10 +31,10 @@ std::size_t MemoryPool::idle_segment_bytes() const noexcept {
 
 // Moves segments whose work has ended out of `unused_`: reusable ones until they come to `bytes`, and the
 // others if `singles_too`. Returns the bytes of the reusable ones.
-std::size_t MemoryPool::move_idle(Segments::iterator from, Segments& to, std::size_t bytes, bool singles_too) noexcept {
+std::size_t MemoryPool::move_idle(Segments::iterator from, Segments& to, std::size_t bytes,
+                                  bool singles_too) noexcept {
   std::size_t moved = 0;
-  for (auto next = from;
-       next != unused_.end() && (moved < bytes || (singles_too && unused_singles_ > 0));) {
+  for (auto next = from; next != unused_.end() && (moved < bytes || (singles_too && unused_singles_ > 0));) {
     Segment& segment = *next++;
     const bool reusable = segment.first->reusable();
     // A closed runtime has no work left, whatever a set of uses that is incomplete may say.

@@ -11,8 +11,6 @@
 namespace test {
 namespace {
 
-Ints plus_one(Context& ctx, const Ints& in) { return plus(ctx, in, 1); }
-
 /// Its buffer "in" has `n` elements, and "out" is that number.
 sluice::Graph measuring_graph() {
   sluice::Graph graph;

@@ -13,8 +13,6 @@
 namespace test {
 namespace {
 
-Ints plus_one(Context& ctx, const Ints& in) { return plus(ctx, in, 1); }
-
 sluice::Graph chain(int count) {
   sluice::Graph graph = graph_with_source();
   for (int i = 0; i < count; ++i) {

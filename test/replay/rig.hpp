@@ -9,6 +9,8 @@
 
 namespace test {
 
+inline Ints plus_one(Context& ctx, const Ints& in) { return plus(ctx, in, 1); }
+
 inline constexpr sluice::ProducerOptions replayable{.replayable = true};
 
 /// A graph whose input "n" is an int, from which an eager producer makes the buffer "in".

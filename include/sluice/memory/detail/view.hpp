@@ -49,8 +49,7 @@ View view_of(const X& data) noexcept {
 template <AnyData X>
 View target_of(X& data) noexcept {
   constexpr bool writable = Writable<X>;
-  static_assert(writable,
-                "the target is read-only: write to new memory, or get the product with ctx.take");
+  static_assert(writable, "the target is read-only: write to new memory, or get the product with ctx.take");
   return view_of(data);
 }
 

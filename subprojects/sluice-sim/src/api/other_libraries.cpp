@@ -7,7 +7,10 @@ namespace {
 
 int refuse_library(const char* call, const char* library, int not_initialized = 1) {
   attempt({call, Needs::nothing}, [&](Simulator& sim) {
-    sim.unsupported(library + std::string{" brings its own CUDA runtime, which is out of the simulator's reach; run this on a GPU"});
+    sim.unsupported(
+        library +
+        std::string{
+            " brings its own CUDA runtime, which is out of the simulator's reach; run this on a GPU"});
   });
   return not_initialized;
 }

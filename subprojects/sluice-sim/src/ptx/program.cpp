@@ -68,7 +68,8 @@ Program::Program(std::string text) : text_{std::move(text)} {
 Global Program::declare(std::string_view name, Linkage linkage, Global fresh) {
   Names& unit = units_.rbegin()->second;
   if (const auto known = unit.find(name); known != unit.end()) return known->second;
-  return unit[name] = linkage == Linkage::internal ? fresh : shared_by_units_.try_emplace(name, fresh).first->second;
+  return unit[name] =
+             linkage == Linkage::internal ? fresh : shared_by_units_.try_emplace(name, fresh).first->second;
 }
 
 void Program::parse_function(Lexer& lexer, Linkage linkage) {
@@ -89,7 +90,8 @@ void Program::parse_function(Lexer& lexer, Linkage linkage) {
   const Global global = declare(function.name, linkage, {Global::Kind::function, functions_.size()});
   if (global.kind != Global::Kind::function) lexer.fail("a function has a variable's name");
   const bool defined = global.index < functions_.size() && functions_[global.index].body != 0;
-  if (!defined || (function.body != 0 && linkage != Linkage::weak)) place(functions_, global.index, std::move(function));
+  if (!defined || (function.body != 0 && linkage != Linkage::weak))
+    place(functions_, global.index, std::move(function));
 }
 
 void Program::parse_variable(Lexer& lexer, Linkage linkage) {
@@ -117,9 +119,11 @@ void Program::parse_variable(Lexer& lexer, Linkage linkage) {
 }
 
 const Global* Program::find(std::string_view name) const {
-  const std::size_t position = std::bit_cast<std::uintptr_t>(name.data()) - std::bit_cast<std::uintptr_t>(text_.data());
+  const std::size_t position =
+      std::bit_cast<std::uintptr_t>(name.data()) - std::bit_cast<std::uintptr_t>(text_.data());
   const bool in_text = position < text_.size();
-  for (auto unit = in_text ? std::prev(units_.upper_bound(position)) : units_.begin(); unit != units_.end(); ++unit) {
+  for (auto unit = in_text ? std::prev(units_.upper_bound(position)) : units_.begin(); unit != units_.end();
+       ++unit) {
     if (const auto found = unit->second.find(name); found != unit->second.end()) return &found->second;
     if (in_text) break;
   }
