@@ -83,8 +83,8 @@ TEST_CASE_METHOD(Tool, "compile fills a cache with the entries that an applicati
 
 TEST_CASE_METHOD(Tool, "compile keeps its flags in order, and takes every spelling of an option") {
   write_file(folder / "-k.cu", answer_kernel("A + B"));
-  REQUIRE(run({"compile", "-DA=1", "--flag", "-DB=2", "--define-macro", "C=[1]", "--flag=-w", "--no-cache",
-               "--cache=late", "--arch", "90", "--output", "info", "--", "-k.cu"})
+  REQUIRE(run({"compile", "-DA=1", "--flag", "-DB=2", "--define-macro", "C=[1]", "--fl=-w", "--no-c",
+               "--cache=late", "--a", "90", "--output", "info", "--", "-k.cu"})
               .status == 0);
   const sluice::KernelSource source{answer_kernel("A + B"), {.flags = {"-DA=1", "-DB=2", "-DC=[1]", "-w"}}};
   CHECK(compile_with(stored_in(folder / "late"), source).origin == sluice::KernelOrigin::store);

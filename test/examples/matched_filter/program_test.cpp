@@ -102,6 +102,12 @@ TEST_CASE_METHOD(Program, "With no arguments it finds what it hid, and nothing e
   CHECK(found == 5);
 }
 
+TEST_CASE_METHOD(Program, "A file's name may start with a dash", "[program]") {
+  std::filesystem::copy_file(folder / "s.npy", folder / "-s.npy");
+  REQUIRE(search({"-s.npy", "s.npy", "-s.npy", "s.npy"}) == 0);
+  CHECK(std::ranges::count(out, '\n') == 5);
+}
+
 TEST_CASE_METHOD(Program, "A second run compiles nothing", "[program]") {
   const Words words{"--rate=8", "--templates", "t.npy", "--signals", "s.npy"};
   REQUIRE(run(words) == 0);
