@@ -154,5 +154,36 @@ TEST_CASE("a reader on the source's own thread may wait for its item") {
   CHECK(size == length);
 }
 
+TEST_CASE("flushes with only losses between them do not pile up, and a pair further on stays in step") {
+  const Watchdog watchdog;
+  Runtime runtime{one_device()};
+  Reader<Pair> reader{runtime};
+  const auto [left, right] = sluice::open_channels(reader.pipeline(), reader.with_sink({.capacity = 64}));
+  sluice::Pipeline<Item> middle{runtime, sum_graph<Item>(left), narrow()};
+  Latch latch;
+  std::atomic<int> frames{0};
+  const auto count = [&, wait = latch.sink()](std::uint64_t index, const Future<sluice::Frame>& frame) {
+    wait(index, frame);
+    static_cast<void>(frame.status().failed());
+    ++frames;
+  };
+  Source first{runtime, sluice::open_channel(
+                            middle, {.capacity = 1, .when_full = WhenFull::drop_oldest, .sink = count})};
+  Source second{runtime, right};
+  for (int n = 0; n < 30; ++n) {
+    for (Source* source : {&first, &second}) {
+      source->submit(n);
+      source->flush();
+      source->drain();
+    }
+  }
+  latch.open();
+  const Lines lines = reader.lines();
+  CHECK(frames <= 8);
+  REQUIRE(lines.size() >= 2);
+  CHECK(lines[lines.size() - 2].ends_with(": 29 29"));
+  CHECK(lines.back().ends_with("flush"));
+}
+
 }  // namespace
 }  // namespace test

@@ -12,8 +12,9 @@ namespace {
 using stress::Dice;
 using stress::expect;
 
-/// What should cross a channel. An empty value is a failure.
-using Model = std::vector<std::optional<int>>;
+/// What should cross a channel between two flushes. An empty value is a failure.
+using Series = std::vector<std::optional<int>>;
+using Model = std::vector<Series>;
 
 /// One pipeline in a line. Each frame adds its index to the sum of its inputs, and sends that some times.
 struct Stage {
@@ -28,17 +29,40 @@ struct Stage {
   std::uint64_t seed;
 };
 
-Model run_stage(const Stage& stage, const Model& inputs) {
+Model run_stage(const Stage& stage, const Model& model) {
   Model outputs;
   const auto [size, overlap] = stage.windows;
-  for (std::size_t frame = 0, at = 0; at + size <= inputs.size(); ++frame, at += size - overlap) {
-    std::optional total{static_cast<int>(frame)};
-    for (std::size_t i = at; i < at + size && total; ++i)
-      total = inputs[i] ? std::optional{*total + *inputs[i]} : std::nullopt;
-    if (stage.fails(frame)) total.reset();
-    outputs.insert(outputs.end(), total ? stage.copies(frame) : 1, total);
+  for (std::size_t frame = 0; const Series& inputs : model) {
+    Series& made = outputs.emplace_back();
+    const auto run_frame = [&](std::size_t from, std::size_t to) {
+      std::optional total{static_cast<int>(frame)};
+      for (std::size_t i = from; i < to && total; ++i)
+        total = inputs[i] ? std::optional{*total + *inputs[i]} : std::nullopt;
+      if (stage.fails(frame)) total.reset();
+      made.insert(made.end(), total ? stage.copies(frame) : 1, total);
+      ++frame;
+    };
+    std::size_t at = 0;
+    for (; at + size <= inputs.size(); at += size - overlap) run_frame(at, at + size);
+    if (&inputs == &model.back()) break;
+    if (inputs.size() - at > (at > 0 ? overlap : 0)) run_frame(at, inputs.size());
+    ++frame;  // That of the flush.
   }
   return outputs;
+}
+
+/// What each of the pair's frames should show. It is empty where the frame fails.
+Lines pair_up(const Model& left, const Model& right) {
+  Lines frames;
+  for (std::size_t series = 0; series < left.size(); ++series) {
+    if (series > 0) frames.emplace_back("flush");
+    for (std::size_t i = 0; i < std::min(left[series].size(), right[series].size()); ++i) {
+      const std::optional<int> a = left[series][i];
+      const std::optional<int> b = right[series][i];
+      frames.push_back(a && b ? fmt::format("{} {}", *a, *b) : "");
+    }
+  }
+  return frames;
 }
 
 template <class Input>
@@ -90,14 +114,17 @@ class Line {
   }
 
   /// Submits its frames and destroys the source. Gives what should come out if nothing is lost.
-  Model play(Dice& dice) {
-    Model model;
-    for (std::size_t left = 10 + dice.below(20); left > 0; --left) {
-      const int value = static_cast<int>(dice.below(1000));
-      model.emplace_back(value);
-      source_.value().submit(value);
-      if (lossy_ && dice.one_in(15)) source_.value().cancel();
-      if (dice.one_in(15)) source_.value().drain();
+  Model play(Dice& dice, std::size_t flushes) {
+    Model model(flushes + 1);
+    for (Series& series : model) {
+      if (&series != &model.front()) source_.value().flush();
+      for (std::size_t left = (10 + dice.below(20)) / model.size(); left > 0; --left) {
+        const int value = static_cast<int>(dice.below(1000));
+        series.emplace_back(value);
+        source_.value().submit(value);
+        if (lossy_ && dice.one_in(15)) source_.value().cancel();
+        if (dice.one_in(15)) source_.value().drain();
+      }
     }
     source_.reset();
     for (const Stage& stage : stages_) model = run_stage(stage, model);
@@ -113,6 +140,8 @@ class Line {
 
 void run_lines(Dice& dice) {
   const bool lossy = dice.one_in(2);
+  // Losses next to a flush would shift the frames' numbers, on which the values depend.
+  const std::size_t flushes = lossy ? 0 : dice.below(3);
   sluice::Runtime runtime{stress::random_runtime(dice)};
   Reader<Pair> reader{runtime, random_pipeline(dice)};
   const auto [left, right] =
@@ -122,12 +151,13 @@ void run_lines(Dice& dice) {
   std::atomic<std::size_t> next{0};
   stress::on_threads(2, dice, [&](Dice& own) {
     const std::size_t side = next++;
-    models.at(side) = lines.at(side).play(own);
+    models.at(side) = lines.at(side).play(own, flushes);
   });
 
   // Every frame must be accounted for, and only a gap may stand for several.
   const Lines seen = reader.lines();
-  const std::size_t frames = std::min(models[0].size(), models[1].size());
+  const Lines pairs = pair_up(models[0], models[1]);
+  const std::size_t frames = pairs.size();
   std::size_t expected = 0;
   bool after_gap = false;
   for (const std::string& line : seen) {
@@ -135,16 +165,16 @@ void run_lines(Dice& dice) {
     expect(frame < frames && (after_gap ? frame >= expected : frame == expected), "out of place: " + line);
     expected = frame + 1;
     after_gap = lossy && line.ends_with("gap");
-    const std::optional<int> a = models[0][frame];
-    const std::optional<int> b = models[1][frame];
-    const bool agrees = a && b ? line == fmt::format("{}: {} {}", frame, *a, *b) : contains(line, ": step: ");
+    const bool agrees = pairs[frame].empty() ? contains(line, ": step: ")
+                                             : line == fmt::format("{}: {}", frame, pairs[frame]);
     expect(agrees || after_gap, "wrong: " + line);
   }
   expect(expected == frames || after_gap, fmt::format("{} of {} frames came out", expected, frames));
   expect(runtime.close().empty(), "memory is still held");
 }
 
-TEST_CASE("random lines of pipelines, with failures and losses, agree with a host model", "[stress]") {
+TEST_CASE("random lines of pipelines, with failures, losses and flushes, agree with a host model",
+          "[stress]") {
   stress::audit_rounds(20, run_lines);
 }
 

@@ -20,6 +20,30 @@ void ItemQueue::push(Items& items, Items& gone) noexcept {
   }
 }
 
+void ItemQueue::push_flush() {
+  if (shut_) return;
+  flushes_.push_back({end_, 1});
+  merge_flushes();
+}
+
+// A flush joins the next if there is no item on either side of it, so no item's series changes.
+void ItemQueue::merge_flushes() noexcept {
+  auto item = items_.begin();
+  for (auto flush = std::next(flushes_.begin()); flushes_.end() - flush >= 2;) {
+    const std::uint64_t from = std::prev(flush)->position;
+    Flush& next = *std::next(flush);
+    while (item != items_.end() && item->position < from) ++item;
+    const bool has_item = item != items_.end() && item->position < next.position;
+    // A channel that waits gives up nothing unless something has been lost already.
+    if (has_item || (when_full_ == WhenFull::wait && from == next.position)) {
+      ++flush;
+    } else {
+      next.count += flush->count;
+      flush = flushes_.erase(flush);
+    }
+  }
+}
+
 void ItemQueue::remove(Items::iterator item, Items& gone) noexcept {
   if (!item->given && !item->is_failure()) ++dropped_;
   gone.splice(gone.end(), items_, item);
@@ -51,8 +75,10 @@ void ItemQueue::advance(std::uint64_t count, std::uint64_t seen, Items& gone) no
   while (!items_.empty() && items_.front().position < begin_) remove(items_.begin(), gone);
 }
 
-void ItemQueue::pop_flush() noexcept {
-  if (flushed()) flushes_.pop_front();
+void ItemQueue::pop_flushes(std::uint64_t count) noexcept {
+  if (!flushed()) return;
+  flushes_.front().count -= count;
+  if (flushes_.front().count == 0) flushes_.pop_front();
 }
 
 void ItemQueue::lose_all(Items& gone) noexcept {

@@ -40,18 +40,19 @@ class ItemQueue {
   void push_losses(std::uint64_t count) noexcept {
     if (!shut_) end_ += count;
   }
-  void push_flush() {
-    if (!shut_) flushes_.push_back(end_);
-  }
+  /// Flushes that have only losses around them are merged, so that they cannot pile up.
+  void push_flush();
   void end() noexcept { ended_ = true; }
 
   // The reader's end.
 
   /// The positions before the next flush.
   [[nodiscard]] std::uint64_t available() const noexcept {
-    return (flushed() ? flushes_.front() : end_) - begin_;
+    return (flushed() ? flushes_.front().position : end_) - begin_;
   }
   [[nodiscard]] bool flushed() const noexcept { return !flushes_.empty(); }
+  /// How many of the source's flushes the next one stands for, or 0 if there is none.
+  [[nodiscard]] std::uint64_t flush_count() const noexcept { return flushed() ? flushes_.front().count : 0; }
   [[nodiscard]] bool ended() const noexcept { return ended_; }
   /// Whether no more positions will become available.
   [[nodiscard]] bool complete() const noexcept { return flushed() || ended_; }
@@ -65,7 +66,8 @@ class ItemQueue {
   void give(std::uint64_t size, std::vector<FutureBase>& window);
   /// Moves on by `count` positions. The `seen` positions after them have been in a window.
   void advance(std::uint64_t count, std::uint64_t seen, Items& gone) noexcept;
-  void pop_flush() noexcept;
+  /// `count` is at most `flush_count`, unless that is 0.
+  void pop_flushes(std::uint64_t count) noexcept;
   /// Turns all that it holds into losses.
   void lose_all(Items& gone) noexcept;
   /// Drops whatever comes from now on.
@@ -75,12 +77,18 @@ class ItemQueue {
   void close(Items& gone) noexcept;
 
  private:
+  struct Flush {
+    std::uint64_t position;
+    std::uint64_t count;
+  };
+
+  void merge_flushes() noexcept;
   void remove(Items::iterator item, Items& gone) noexcept;
 
   std::size_t limit_;
   WhenFull when_full_;
   Items items_;
-  std::deque<std::uint64_t> flushes_;
+  std::deque<Flush> flushes_;
   std::uint64_t begin_ = 0;
   std::uint64_t end_ = 0;
   std::uint64_t seen_ = 0;

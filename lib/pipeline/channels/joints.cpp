@@ -171,6 +171,9 @@ void Joints::add_frames() {
       add(nullptr, 0, std::move(next->gap));
     } else if (next->items.empty()) {
       flush_left = engine_.wiring().flush_frames;
+      // The pipelines after this one learn of merged flushes from the series that are skipped.
+      const std::scoped_lock lock{engine_.mutex_};
+      engine_.series_ += next->flushes - 1;
     } else {
       add(reading_->build(next->items), 0, {});
     }

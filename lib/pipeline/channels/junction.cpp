@@ -192,8 +192,12 @@ std::optional<Junction::Next> Junction::take_remainder(Items& gone) {
     exhausted_ = first.ended() && sides_.back().queue.ended();
     return std::nullopt;
   }
-  for (Side& side : sides_) side.queue.pop_flush();
-  return Next{};
+  // A pair stays in step by taking as many flushes from each side, except from one that has ended.
+  const auto [fewer, more] = std::minmax({first.flush_count(), sides_.back().queue.flush_count()});
+  Next flush;
+  flush.flushes = fewer > 0 ? fewer : more;
+  for (Side& side : sides_) side.queue.pop_flushes(flush.flushes);
+  return flush;
 }
 
 void Junction::cancel() noexcept {

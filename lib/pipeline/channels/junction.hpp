@@ -21,6 +21,7 @@ class Junction {
   struct Next {
     std::vector<FutureBase> items;
     Gap gap{{}, 0};
+    std::uint64_t flushes = 0;  ///< How many of the sources' flushes it stands for.
   };
 
   /// How far a source has come, in the positions of its frames. Frames that were cancelled before they had a
