@@ -6,6 +6,8 @@
 #include <optional>
 #include <vector>
 
+#include <sluice/core/resource.hpp>
+
 #include "runtime/product.hpp"
 
 namespace sluice::detail {
@@ -25,9 +27,10 @@ class CarriedValue final : public FutureState {
 
 /// Hands a product from each frame to one port of the frame that is `delay` turns later. Every frame that has
 /// a lane both sends and receives, even one that skips the producers. Any threads may call at once.
-class DelayLine {
+class DelayLine final : public Resource {
  public:
   DelayLine(std::size_t delay, std::size_t lanes);
+  ~DelayLine() override = default;
 
   [[nodiscard]] std::size_t delay() const noexcept { return delay_; }
 
@@ -35,6 +38,12 @@ class DelayLine {
   Step* send(std::uint64_t turn, Ref<CarriedValue> value) noexcept;
   /// Gives nothing if the earlier frame has yet to send, in which case `send` will return `step`.
   std::optional<Ref<CarriedValue>> receive(std::uint64_t turn, Step& step) noexcept;
+  /// A flush ends with `turn`, so later frames can read nothing that was made up to then.
+  void cut_after(std::uint64_t turn) noexcept;
+
+  void collect(std::vector<PoolStats>& /*stats*/) const override {}
+  void trim() override {}
+  void close() override;
 
  private:
   struct Entry {
@@ -43,8 +52,13 @@ class DelayLine {
     Step* waiting;
   };
 
+  [[nodiscard]] bool crosses_cut(std::uint64_t receiver) const noexcept;
+  template <class Predicate>
+  void drop_values(Predicate is_unreadable) noexcept;
+
   std::size_t delay_;
   std::mutex mutex_;
+  std::uint64_t series_begins_ = 0;  // The first turn after the latest flush.
   // At most one for each frame that has a lane, and for each of the next `delay` frames.
   std::vector<Entry> entries_;
 };

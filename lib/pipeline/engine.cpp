@@ -67,7 +67,8 @@ void Engine::add_stage(Node& node, std::size_t lanes) {
   stage.account = &state().ledger().open(node.name);
   if (node.kind == ProducerKind::serial) stage.turnstile = std::make_unique<Turnstile>(lanes);
   for (const PortSpec& port : node.ports) {
-    stage.delay_lines.push_back(port.back > 0 ? std::make_unique<DelayLine>(port.back, lanes) : nullptr);
+    stage.delay_lines.push_back(port.back > 0 ? std::make_shared<DelayLine>(port.back, lanes) : nullptr);
+    if (port.back > 0) state().attach(stage.delay_lines.back());
   }
   const std::vector<int>& devices = runtime_.devices();
   const std::optional<int> wanted = node.options.device;

@@ -64,6 +64,8 @@ void Lane::make_slots() {
   for (const auto& [slot, offset] : offsets) slot->value = values_.get() + offset;
 }
 
+bool Lane::ends_series() const noexcept { return flush_round() == engine_.wiring().flush_frames; }
+
 const Engine* Lane::running_engine() noexcept { return running; }
 
 void Lane::start(Ref<FrameFuture> future, std::uint64_t turn) noexcept {

@@ -31,6 +31,8 @@ class Lane final : public PendingInputs {
   /// Unlike frames, turns have no gaps.
   [[nodiscard]] std::uint64_t turn() const noexcept { return turn_; }
   [[nodiscard]] std::uint64_t series() const noexcept { return future_->series; }
+  /// Whether its frame is the last of a flush.
+  [[nodiscard]] bool ends_series() const noexcept;
   /// It is 0 unless the frame belongs to a flush.
   [[nodiscard]] std::size_t flush_round() const noexcept { return future_->flush_round; }
 

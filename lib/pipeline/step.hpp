@@ -24,7 +24,7 @@ struct Stage {
   Outlet* outlet = nullptr;  ///< Where it sends, if it is a Sender.
   std::unique_ptr<Turnstile> turnstile;
   std::vector<StreamLease> fixed_streams;               ///< By device id.
-  std::vector<std::unique_ptr<DelayLine>> delay_lines;  ///< By port; null unless it reads an earlier frame.
+  std::vector<std::shared_ptr<DelayLine>> delay_lines;  ///< By port; null unless it reads an earlier frame.
 };
 
 /// One producer on one lane. It is the work of that producer's scope, frame after frame, so running it

@@ -22,6 +22,7 @@ void send_to_later_frames(Slot& slot, const Lane& lane) noexcept {
     value->outcome.succeed();  // A reader is ordered by the origin, and has no outcome to wait for.
   }
   for (DelayLine* line : slot.delay_lines) {
+    if (lane.ends_series()) line->cut_after(lane.turn());
     if (Step* const waiting = line->send(lane.turn(), value)) waiting->lane().wake(*waiting);
   }
 }

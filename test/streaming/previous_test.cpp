@@ -229,4 +229,19 @@ TEST_CASE("A download that is read on the host may come from any device") {
   CHECK(shown(submit_all(pipeline, {1, 2, 3}), output) == Numbers{2, 4, 6});
 }
 
+TEST_CASE("Earlier frames' products are let go of at a flush, and when the runtime closes") {
+  Runtime runtime{{.devices = {0}}};
+  IntGraph graph;
+  add_samples(graph);
+  graph.add<Join>("join", std::size_t{4});
+  IntPipeline pipeline{runtime, std::move(graph)};
+  submit_all(pipeline, {1, 2, 3, 4, 5, 6});
+  pipeline.flush();
+  pipeline.drain();
+  runtime.drain();
+  CHECK(runtime.held_bytes() == 0);
+  submit_all(pipeline, {1, 2, 3});
+  CHECK(runtime.close().empty());
+}
+
 }  // namespace test
