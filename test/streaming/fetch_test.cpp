@@ -121,4 +121,21 @@ TEST_CASE("A product that cannot be fetched is refused by name") {
                  "'read' runs on device 1, but 'boxed' cannot be fetched"));
 }
 
+TEST_CASE("A product is fetched just the same between devices that have peer access") {
+  NEEDS_SIMULATOR();
+  NEEDS_DEVICES(2);
+  Runtime runtime{{.devices = {0, 1}}};
+  const sluice::DeviceGuard guard{1};
+  REQUIRE(cudaDeviceEnablePeerAccess(0, 0) == cudaSuccess);
+  IntGraph graph;
+  graph.add("a", {"value"}, {"a"}, filled, {.device = 0});
+  graph.add("b", {"a"}, {"b"}, plus_one, {.device = 1});
+  const auto output = show(graph, "b");
+  IntPipeline pipeline{runtime, std::move(graph), {.fetch = true}};
+  const std::uint64_t before = sluice_sim::calls("cudaMemcpyPeerAsync");
+  CHECK(shown(submit_all(pipeline, {1, 2, 3}), output) == Numbers{2, 3, 4});
+  CHECK(sluice_sim::calls("cudaMemcpyPeerAsync") - before == 3);
+  CHECK(cudaDeviceDisablePeerAccess(0) == cudaSuccess);
+}
+
 }  // namespace test
