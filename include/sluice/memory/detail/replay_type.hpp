@@ -1,8 +1,10 @@
 #pragma once
 
+#include <array>
 #include <concepts>
 #include <cstring>
 #include <new>
+#include <span>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -59,14 +61,27 @@ inline constexpr bool is_number_list = std::is_same_v<T, std::string>;
 template <class T>
 inline constexpr bool is_number_list<std::vector<T>> = std::is_arithmetic_v<T>;
 
+/// Whether a T is a pointer or a view, or is a standard wrapper of one.
+template <class T>
+inline constexpr bool points_elsewhere = std::is_pointer_v<T>;
+template <class T>
+inline constexpr bool points_elsewhere<const T> = points_elsewhere<T>;
+template <class Char, class Traits>
+inline constexpr bool points_elsewhere<std::basic_string_view<Char, Traits>> = true;
+template <class T, std::size_t N>
+inline constexpr bool points_elsewhere<std::span<T, N>> = true;
+template <class T, std::size_t N>
+inline constexpr bool points_elsewhere<std::array<T, N>> = points_elsewhere<T>;
+template <template <class...> class Wrapper, class... Parts>
+inline constexpr bool points_elsewhere<Wrapper<Parts...>> = (points_elsewhere<Parts> || ...);
+
 /// A value that owns no buffer, and whose copy stays equal to it. What a pointer points to could change.
 template <class T>
 concept ComparableValue =
-    is_number_list<T> ||
-    (std::is_trivially_copyable_v<T> && std::is_copy_constructible_v<T> && !std::is_pointer_v<T> &&
-     !std::is_same_v<T, std::string_view> && requires(const T& value) {
-       { value == value } -> std::convertible_to<bool>;
-     });
+    is_number_list<T> || (std::is_trivially_copyable_v<T> && std::is_copy_constructible_v<T> &&
+                          !points_elsewhere<T> && requires(const T& value) {
+                            { value == value } -> std::convertible_to<bool>;
+                          });
 
 template <class T>
 struct PlainProduct {
@@ -76,7 +91,13 @@ struct PlainProduct {
   // A standard template may declare an `==` that does not compile. Its bytes serve as well, except that
   // padding can make equal values look different. Bytes also tell -0.0 from 0.0.
   static bool same(const void* a, const void* b) {
-    if constexpr (is_number_list<T> || (std::is_aggregate_v<T> && !requires { typename T::value_type; })) {
+    if constexpr (is_number_list<T> && !std::is_same_v<T, std::vector<bool>>) {
+      const T& one = *static_cast<const T*>(a);
+      const T& other = *static_cast<const T*>(b);
+      return one.size() == other.size() &&
+             (one.empty() || std::memcmp(one.data(), other.data(), one.size() * sizeof one[0]) == 0);
+    } else if constexpr (is_number_list<T> ||
+                         (std::is_aggregate_v<T> && !requires { typename T::value_type; })) {
       return *static_cast<const T*>(a) == *static_cast<const T*>(b);
     } else {
       return std::memcmp(a, b, sizeof(T)) == 0;
