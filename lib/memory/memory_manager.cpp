@@ -176,15 +176,21 @@ bool MemoryManager::wait_until_served(MemoryPool& pool, std::size_t bytes, const
   const std::size_t own_bytes = requester.blocks != nullptr ? requester.blocks->bytes_in(pool, false) : 0;
   ShortPatience patience{pool};
   Pauses pauses;
+  Prospect least = Prospect::none;
   for (bool first_round = true;; first_round = false) {
     devices_.health().require_usable();
     // The prospect is taken first, so that memory which comes back in between is found by the attempt.
     const std::vector<std::thread::id> waiting_threads = place.begin_round();
+    // A recording's memory counts against no user, so it can be on its way back unseen.
+    if (expendables_.any()) least = Prospect::too_little;
     const Prospect now = prospect(pool, bytes, requester, waiting_threads);
-    const bool hopeful = patience.allows(now);
+    const bool hopeful = patience.allows(std::max(now, least));
+    const bool impatient = !hopeful || Clock::now() >= impatient_from;
     const bool tried = place.may_try();
-    if (tried && attempt(!hopeful || Clock::now() >= impatient_from)) return true;
+    if (tried && attempt(impatient)) return true;
     if (own_bytes + bytes > pool.source().max_bytes()) return false;
+    const bool comes_anyway = now == Prospect::good && pool.lent_bytes() + bytes <= pool.source().capacity();
+    if (tried && expendables_.any() && (impatient || !comes_anyway)) expendables_.drop();
     if (place.end_round(tried && !hopeful) || Clock::now() >= deadline) return false;
 
     if (Stream* const own = requester.stream; own != nullptr && first_round) {

@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "memory/expendables.hpp"
 #include "memory/used_blocks.hpp"
 #include "memory/waiting_line.hpp"
 
@@ -34,6 +35,9 @@ class MemoryManager {
 
   [[nodiscard]] PoolServices& services() const noexcept { return *services_; }
   [[nodiscard]] MemoryUsers& users() noexcept { return users_; }
+  [[nodiscard]] Expendables& expendables() noexcept { return expendables_; }
+  /// Whether some allocation is waiting for memory.
+  [[nodiscard]] bool has_waiters() const noexcept { return !line_.empty(); }
   [[nodiscard]] const std::vector<std::shared_ptr<MemoryPool>>& pools() const noexcept { return pools_; }
   /// `device` is one of the runtime's.
   [[nodiscard]] MemoryPool& pool_of(int device) const noexcept;
@@ -67,6 +71,7 @@ class MemoryManager {
   std::function<void()> trim_others_;
   std::vector<std::shared_ptr<MemoryPool>> pools_;
   MemoryUsers users_;
+  Expendables expendables_;
   WaitingLine line_;
 };
 

@@ -33,7 +33,10 @@ Engine::Engine(Runtime& runtime, Graph graph, const PipelineOptions& options)
   if (state().checks() != nullptr) report_unmade_inputs(graph_.spec(passkey), wiring_);
   for (const auto& node : graph_.spec(passkey).nodes) add_stage(*node, options.lanes);
   stretches_ = Stretches::find(graph_.spec(passkey), wiring_, options.lanes, state().why_no_replay());
-  if (stretches_) state().attach(stretches_);
+  if (stretches_) {
+    state().attach(stretches_);
+    state().memory().expendables().add_owner(stretches_);
+  }
   add_lanes(options);
 }
 

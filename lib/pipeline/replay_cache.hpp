@@ -5,6 +5,7 @@
 #include <mutex>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "pipeline/slot.hpp"
@@ -49,6 +50,7 @@ struct Replay {
   Ref<RecordedWork> work;
   std::vector<void*> staged_inputs;  ///< Where the work expects a copy of each input that is device memory.
   std::vector<ProductCopy> outputs;
+  std::vector<bool> made_on_device;  ///< For each output, whether its maker settled on a device.
   std::vector<Result> results;
   std::vector<std::vector<std::string>> signatures;  ///< Of each producer's nodes, in the checking mode.
 };
@@ -59,7 +61,8 @@ class ReplayCache {
  public:
   struct Found {
     std::shared_ptr<const Replay> replay;
-    bool worth_recording;
+    /// Why the key should not be recorded yet, or nothing if it should. It lasts until the next call.
+    std::string_view objection;
   };
 
   /// Notes the key that `inputs` make on `device`, which becomes the current one.
@@ -67,15 +70,26 @@ class ReplayCache {
   /// Gives the current key a recording, unless the cache has been cleared meanwhile.
   void store(std::shared_ptr<const Replay> replay) noexcept;
   /// The current key could not be recorded, or its recording is of no more use.
-  void discard() noexcept;
+  void discard(std::string_view reason) noexcept;
+  /// Drops the recordings.
   void clear() noexcept;
   /// How many recordings it has.
   [[nodiscard]] std::size_t size() const noexcept;
 
  private:
-  struct Entry {
+  /// It holds no device memory, only its size.
+  struct Key {
+    Key() = default;
+    Key(int on_device, std::span<Slot* const> inputs);
+    [[nodiscard]] bool matches(int on_device, std::span<Slot* const> inputs) const;
+
     int device = 0;
-    std::vector<ProductCopy> key;
+    std::vector<ProductCopy> values;
+    std::vector<int> origins;  ///< The device that each input was made on.
+  };
+
+  struct Entry {
+    Key key;
     std::size_t sightings = 0;
     std::size_t replays = 0;
     std::shared_ptr<const Replay> replay;
@@ -89,8 +103,11 @@ class ReplayCache {
 
   void back_off(const Entry& entry) noexcept;
 
+  std::string setback_;  // Why the last recording failed or was dropped, unless another key pushed it out.
+  // Only the lane adds and moves entries, so it compares their keys, which is the user's code, with no lock.
   mutable std::mutex mutex_;
-  std::vector<Entry> entries_;  // The latest comes first.
+  std::vector<Entry> entries_;       // The latest comes first.
+  bool dropped_recordings_ = false;  // Whether `clear` has, since the last `find`.
   // How often a key is seen before it is recorded. It doubles with each recording that did not pay.
   std::size_t patience_ = least_patience;
 };

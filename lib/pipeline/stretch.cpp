@@ -28,6 +28,12 @@ bool is_still_in_use(const Replay::Result& result) noexcept {
          (block.references() != result.idle_references || !block.pool().uses_have_ended(block));
 }
 
+/// Whether a write to the memory could be seen other than through this product.
+bool is_shared(const Storage* memory) noexcept {
+  const Block* const block = memory != nullptr ? block_of(*memory) : nullptr;
+  return block != nullptr && (block->references() > 1 || block->segment->kind == Segment::Kind::adopted);
+}
+
 void queue_copy(void* to, const Storage& from, cudaStream_t stream) {
   check(cudaMemcpyAsync(to, from.data(), from.bytes(), cudaMemcpyDeviceToDevice, stream), "cudaMemcpyAsync");
 }
@@ -54,11 +60,12 @@ Stretch::Stretch(const Engine& engine, Lane& lane, StretchPlan& plan, std::deque
              slots,
              {},
              name_of(plan),
+             lane.state().ledger().open(name_of(plan)),
              lane.state().hooks() != nullptr && lane.state().hooks()->checking()},
       cache_{plan.caches[lane.index()]},
       wanted_device_{engine.stages()[plan.members.front().node].node->options.device},
       scope_{lane.state(),
-             {*this, lane, parts_.name, &lane.state().ledger().open(parts_.name), &lane.memory_user()},
+             {*this, lane, parts_.name, &parts_.account, &lane.memory_user()},
              placement_of(engine, lane, plan)} {
   for (const std::size_t product : plan.inputs) {
     Slot* const input =
@@ -66,7 +73,7 @@ Stretch::Stretch(const Engine& engine, Lane& lane, StretchPlan& plan, std::deque
     if (!slots[product].parameter) continue;
     input->type = parts_.wiring.products[product].port->type;
     input->name = slots[product].name;
-    input->origin = slots[product].origin;
+    input->origin = &nowhere_;
     input->state = Slot::State::present;
   }
   for (const StretchPlan::Member& each : plan.members) {
@@ -93,6 +100,8 @@ bool Stretch::stands_in_for(const Step& step, CudaSection& section) noexcept {
 
 bool Stretch::try_replay(CudaSection& section) noexcept {
   replaying_ = false;
+  for (const std::size_t output : parts_.plan.outputs)
+    parts_.slots[output].origin = &parts_.steps[parts_.wiring.products[output].maker].origin();
   std::shared_ptr<const Replay> replay;
   std::string_view reason;
   if (const std::exception_ptr error = caught([&] { reason = choose_replay(replay, section); })) {
@@ -136,8 +145,15 @@ bool Stretch::try_replay(CudaSection& section) noexcept {
 
 void Stretch::give_up(const std::exception_ptr& error) noexcept {
   lane_.state().health().notice(error);
-  cache_.discard();
-  if (caught([&] { parts_.plan.note_eager(describe(error)); })) parts_.plan.note_eager("out of memory");
+  std::string text;
+  const std::string_view reason =
+      caught([&] { text = describe(error); }) ? "out of memory" : std::string_view{text};
+  parts_.plan.note_eager(discard(reason));
+}
+
+std::string_view Stretch::discard(std::string_view reason) noexcept {
+  cache_.discard(reason);
+  return reason;
 }
 
 std::string_view Stretch::choose_device(int& device) const {
@@ -159,8 +175,7 @@ std::string_view Stretch::choose_device(int& device) const {
     if (memory->bytes() > 0 && memory->device() != device) return "an input is on another device";
     // The work changes a copy, which the memory's other handles would not see.
     const bool taken = parts_.wiring.products[parts_.plan.inputs[i]].taker != Wiring::none;
-    if (taken && memory->block() != nullptr && memory->block()->references() > 1)
-      return "an input that is taken shares its memory";
+    if (taken && is_shared(memory)) return "an input that is taken shares its memory";
   }
   return {};
 }
@@ -177,36 +192,41 @@ std::string_view Stretch::choose_replay(std::shared_ptr<const Replay>& replay, C
   ReplayCache::Found found = cache_.find(device, parts_.inputs);
   replay = std::move(found.replay);
   if (replay) return verify(*replay, section);
-  if (!found.worth_recording) return "the inputs' sizes and values have not repeated often enough";
+  if (!found.objection.empty()) return found.objection;
   replay = record_stretch(parts_, device, copies_outputs_, section);
   ++parts_.plan.recordings;
   cache_.store(replay);
   return {};
 }
 
+// A replay that waited for memory would be holding the recording that it may have to wait for.
+bool Stretch::has_room_for_copies(const Replay& replay) const {
+  std::size_t copies = 0;
+  for (const Replay::Result& result : replay.results) copies += result.copied ? result.whole.bytes() : 0;
+  MemoryPool& pool = lane_.state().memory().pool_of(replay.work->device());
+  return copies == 0 || pool.lent_bytes() + copies <= pool.source().capacity();
+}
+
 std::string_view Stretch::verify(const Replay& replay, CudaSection& section) {
   if (std::ranges::any_of(replay.results, is_still_in_use)) {
     copies_outputs_ = true;
-    cache_.discard();
-    return "an output of an earlier frame was still in use";
+    return discard("an output of an earlier frame was still in use");
   }
+  if (!has_room_for_copies(replay)) return "memory is too short to copy the outputs";
   const bool compares = parts_.checking && !replay.work->outdated();
   const std::size_t changed = compares ? find_changed_member(parts_, replay, section) : Wiring::none;
-  if (replay.work->outdated()) {
-    cache_.discard();
-    return "a constant was replaced";
-  }
+  if (replay.work->outdated()) return discard("a constant was replaced");
   if (changed == Wiring::none) return {};
-  cache_.discard();
   const std::string_view name = member(changed).scope().name();
   lane_.fail(
       {caught([&] {
          raise(ErrorKind::invalid_use,
-               "'{}' is replayable, but its work has changed while its inputs' sizes and values have not",
+               "'{}' is replayable, but its work has changed while its inputs' sizes and values have not. "
+               "Padding in a kernel's argument can also look like a change",
                name);
        }),
        name});
-  return "a producer's work had changed";
+  return discard("a producer's work had changed");
 }
 
 void Stretch::prepare(const Replay& replay) {
@@ -248,6 +268,7 @@ void Stretch::put_outputs(const Replay& replay) {
     }
     slot.type->replay->copy(slot.value, recorded, std::move(given));
     slot.stage();
+    if (!replay.made_on_device[i]) slot.origin = &nowhere_;
     slot.state = Slot::State::present;
   }
 }

@@ -39,6 +39,9 @@ class Stretch final : public QueuedWork {
   std::string_view choose_device(int& device) const;
   std::string_view choose_replay(std::shared_ptr<const Replay>& replay, CudaSection& section);
   std::string_view verify(const Replay& replay, CudaSection& section);
+  [[nodiscard]] bool has_room_for_copies(const Replay& replay) const;
+  /// Drops the current key's recording, and gives `reason` back.
+  std::string_view discard(std::string_view reason) noexcept;
 
   bool try_replay(CudaSection& section) noexcept;
   void give_up(const std::exception_ptr& error) noexcept;
@@ -53,6 +56,7 @@ class Stretch final : public QueuedWork {
   std::optional<int> wanted_device_;
   std::deque<Slot> parameters_;  // The lane's slots for them have no type.
   std::vector<Slot*> products_;  // All that the members make.
+  Origin nowhere_;               // Of the products that are made on no device.
   Ending ending_{};
   Scope scope_;
 

@@ -26,18 +26,18 @@ struct StandIn {
   }
 
   Slot slot;
+  Origin origin;  ///< It has only a device.
 };
 
 /// One pass over a stretch's producers, under capture.
 class StretchCapture {
  public:
-  StretchCapture(const StretchParts& parts, int device, const Replay* repeated, CudaSection& section)
+  StretchCapture(const StretchParts& parts, int device, const Capture::Settings& settings,
+                 CudaSection& section)
       : parts_{parts},
         work_{new RecordedWork{parts.runtime, parts.name, device}},
-        capture_{*work_,
-                 section,
-                 {.will_be_repeated = parts.checking,
-                  .repeats = repeated != nullptr ? repeated->work.get() : nullptr}} {
+        capture_{*work_, section, settings} {
+    work_->make_expendable();
     for (const StretchPlan::Member& member : parts.plan.members) {
       for (const std::size_t product : parts.wiring.nodes[member.node].products) add_user(product);
     }
@@ -50,10 +50,15 @@ class StretchCapture {
   std::vector<std::string> run(std::size_t place) {
     const StretchPlan::Member& member = parts_.plan.members[place];
     Step& step = parts_.steps[member.node];
-    capture_.run_part(step.scope(), member.after, [&] {
-      if (place == 0) stage_inputs(step.scope());
-      produce(step, parts_.wiring.nodes[member.node].products);
+    const std::vector<std::size_t>& products = parts_.wiring.nodes[member.node].products;
+    const int device = capture_.run_part(step.scope(), member.after, [&] {
+      if (place == 0) stage_inputs();
+      produce(step, products);
     });
+    for (const std::size_t product : products) {
+      if (product != Wiring::none && parts_.wiring.products[product].maker == member.node)
+        stand_ins_.at(product).origin.device = device;
+    }
     std::vector<std::string> signatures;
     if (!parts_.checking) return signatures;
     for (cudaGraphNode_t node : nodes_of(capture_.graph())) {
@@ -76,23 +81,31 @@ class StretchCapture {
     const PortSpec& port = *parts_.wiring.products[product].port;
     stand_in.type = port.type;
     stand_in.name = port.product;
-    stand_in.origin = &nowhere_;
+    stand_in.origin = &stand_ins_[product].origin;
     stand_in.value = ::operator new(port.type->size, std::align_val_t{port.type->alignment});
   }
 
   // An input's address changes from frame to frame, so the work reads a copy whose address does not.
-  void stage_inputs(Scope& scope) {
+  void stage_inputs() {
     for (std::size_t i = 0; i < parts_.inputs.size(); ++i) {
       const Slot& real = *parts_.inputs[i];
       const Storage* const memory = storage_in(real);
-      Storage staged = memory != nullptr ? scope.allocate(Space::device, memory->bytes()) : Storage{};
+      Storage staged = memory != nullptr ? allocate(memory->bytes()) : Storage{};
       staged_inputs_.push_back(staged.data());
       if (real.state != Slot::State::present) continue;
       Slot& stand_in = stand_ins_.at(parts_.plan.inputs[i]).slot;
       real.type->replay->copy(stand_in.value, real.value, std::move(staged));
       stand_in.constructed = true;
       stand_in.state = Slot::State::present;
+      stand_ins_.at(parts_.plan.inputs[i]).origin.device = real.origin->device;
     }
+  }
+
+  // It goes round the member's scope, which would settle on a device.
+  Storage allocate(std::size_t bytes) {
+    if (bytes == 0) return {{}, nullptr, 0, capture_.device()};
+    Block& block = capture_.allocate(Space::device, bytes, parts_.account);
+    return {Ref<Counted>{&block}, block.data, bytes, capture_.device()};
   }
 
   void produce(Step& step, const std::vector<std::size_t>& products) {
@@ -111,25 +124,34 @@ class StretchCapture {
 
   const StretchParts& parts_;
   Ref<RecordedWork> work_;
-  Origin nowhere_;
   std::map<std::size_t, StandIn> stand_ins_;  // By product. They outlast the capture.
   std::vector<void*> staged_inputs_;
   std::set<cudaGraphNode_t> known_nodes_;
   Capture capture_;
 };
 
+/// Whether lending the allocation would keep much more memory than it needs, as a recycled temporary can.
+bool is_wasteful(const Storage& whole) noexcept {
+  constexpr std::size_t negligible = std::size_t{64} << 10;
+  return block_of(whole)->size - whole.bytes() > std::max(whole.bytes(), negligible);
+}
+
 void add_output(Replay& replay, const Slot& output, bool copied) {
   const Storage* const memory = storage_in(output);
   ProductCopy& kept = replay.outputs.emplace_back();
+  replay.made_on_device.push_back(output.origin->device != Origin::no_device);
   if (output.state != Slot::State::present) return;
   kept = {*output.type, output.value, memory != nullptr ? *memory : Storage{}};
   // Memory that the work did not allocate, such as a constant's, is passed on as it would be eagerly.
   if (memory == nullptr || !replay.work->memory().owns(block_of(*memory))) return;
+  // Its readers would not be ordered after the copy of the input that it is a view of.
+  if (!replay.made_on_device.back())
+    raise(ErrorKind::invalid_use, "'{}' is device memory, but its maker runs on no device", output.name);
   const auto holds_it = [&](const Replay::Result& result) { return result.whole.block() == memory->block(); };
   auto result = std::ranges::find_if(replay.results, holds_it);
   // The work has one reference, the result another, and each output one more.
   if (result == replay.results.end()) result = replay.results.insert(result, {memory->whole(), false, 2});
-  result->copied = result->copied || copied;
+  result->copied = result->copied || copied || is_wasteful(result->whole);
   ++result->idle_references;
 }
 
@@ -173,8 +195,14 @@ void Step::produce_into(std::vector<Slot*>& ports) {
 
 std::shared_ptr<const Replay> record_stretch(const StretchParts& parts, int device, bool copy_outputs,
                                              CudaSection& section) {
+  // Other threads cannot use the default stream during this capture, so it is made only until it succeeds.
+  if (parts.checking && !parts.plan.probed) {
+    StretchCapture probe{parts, device, {.bars_default_stream = true}, section};
+    for (std::size_t i = 0; i < parts.plan.members.size(); ++i) probe.run(i);
+    parts.plan.probed = true;
+  }
   auto replay = std::make_shared<Replay>();
-  StretchCapture capture{parts, device, nullptr, section};
+  StretchCapture capture{parts, device, {.will_be_repeated = parts.checking}, section};
   for (std::size_t i = 0; i < parts.plan.members.size(); ++i) replay->signatures.push_back(capture.run(i));
   capture.finish(*replay);
   for (const std::size_t product : parts.plan.outputs) {
@@ -188,7 +216,7 @@ std::shared_ptr<const Replay> record_stretch(const StretchParts& parts, int devi
 std::size_t find_changed_member(const StretchParts& parts, const Replay& replay, CudaSection& section) {
   const StretchPlan& plan = parts.plan;
   const std::string uploads = pinned_bytes(*replay.work);
-  StretchCapture capture{parts, replay.work->device(), &replay, section};
+  StretchCapture capture{parts, replay.work->device(), {.repeats = replay.work.get()}, section};
   for (std::size_t place = 0; place < plan.members.size(); ++place) {
     if (capture.run(place) != replay.signatures[place] || pinned_bytes(*replay.work) != uploads) return place;
     for (std::size_t i = 0; i < plan.outputs.size(); ++i) {

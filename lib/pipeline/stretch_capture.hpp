@@ -18,6 +18,7 @@ struct StretchParts {
   std::span<Slot> slots;      ///< By product.
   std::vector<Slot*> inputs;  ///< For each of the plan's.
   std::string name;
+  Account& account;
   bool checking;
 };
 

@@ -34,6 +34,8 @@ class StretchPlan {
   std::deque<ReplayCache> caches;    ///< By lane. There are none if the stretch can never be replayed.
   std::atomic<std::uint64_t> replayed{0};
   std::atomic<std::uint64_t> recordings{0};
+  /// Whether the checking mode has found that the members keep off the default stream.
+  std::atomic<bool> probed{false};
 
  private:
   mutable std::mutex mutex_;

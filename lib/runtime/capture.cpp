@@ -43,6 +43,9 @@ Capture::~Capture() {
   for (cudaEvent_t event : events_)
     health().clean_up([event] { check(cudaEventDestroy(event), "cudaEventDestroy"); });
   if (!settings_.will_be_repeated) work_.destroy_streams();
+  // Nothing may be freed during a capture, so this makes room for the next one.
+  turn_.reset();
+  if (full_pool_ != nullptr) full_pool_->free_idle();
 }
 
 Health& Capture::health() const noexcept { return work_.runtime().state(passkey).health(); }
@@ -57,8 +60,8 @@ std::size_t Capture::add_branch() {
     work_.streams_.reserve(last_parts_.size());
     Ref stream{new Stream{work_.runtime().state(passkey).devices().streams(device()), 0, true}};
     cudaStream_t handle = nullptr;
-    check(cudaStreamCreateWithFlags(&handle,
-                                    settings_.will_be_repeated ? cudaStreamDefault : cudaStreamNonBlocking),
+    check(cudaStreamCreateWithFlags(
+              &handle, settings_.bars_default_stream ? cudaStreamDefault : cudaStreamNonBlocking),
           "cudaStreamCreateWithFlags");
     stream->bind(handle, Priority::normal);
     work_.streams_.push_back(std::move(stream));
@@ -102,10 +105,15 @@ void Capture::begin_part(PartSet after) {
   }
 }
 
-void Capture::run_part(Scope& scope, PartSet after, const std::function<void()>& body) {
+int Capture::run_part(Scope& scope, PartSet after, const std::function<void()>& body) {
   begin_part(after);
   scope.open_in(*this, section_);
-  const std::exception_ptr error = caught(body);
+  int settled_on = Origin::no_device;
+  const std::exception_ptr error = caught([&] {
+    scope.start();
+    body();
+    settled_on = scope.final_device();
+  });
   scope.leave_capture();
   if (error) std::rethrow_exception(error);
   // A call that was refused may have left a valid graph that lacks its work.
@@ -120,6 +128,7 @@ void Capture::run_part(Scope& scope, PartSet after, const std::function<void()>&
           scope.name());
   }
   parts_.back().end = mark(stream());
+  return settled_on;
 }
 
 cudaGraph_t Capture::graph() const {
@@ -168,15 +177,38 @@ Block& Capture::allocate(Space space, std::size_t bytes, Account& account) {
 Block& Capture::new_block(MemoryPool& pool, const Request& request) {
   if (pool.location() && pool.source().device_bytes() == unlimited) pool.source().measure();
   const std::size_t half = pool.source().capacity() / 2;
-  if (request.bytes <= std::min(half - std::min(half, pool.lent_bytes()), sizes::largest)) {
+  const bool plentiful =
+      request.bytes <= std::min(half - std::min(half, pool.lent_bytes()), sizes::largest) &&
+      !work_.runtime().state(passkey).memory().has_waiters();
+  if (plentiful) {
     if (Block* const block = pool.reuse(request)) return *block;
     if (Block* const block = pool.grow(request)) return *block;
   }
-  if (!settings_.waits_for_memory) throw OutOfMemory{"memory is too short to set some aside for a recording"};
-  turn_.reset();  // What it waits for may be a free.
-  Block& block = work_.runtime().state(passkey).memory().allocate(pool, request);
+  if (settings_.waits_for_memory) return wait_for_block(pool, request);
+  if (plentiful) full_pool_ = &pool;
+  throw OutOfMemory{"memory is too short to set some aside for a recording"};
+}
+
+// The wait may need a free, which would ruin the capture. So the capture ends, and afterwards a new one adds
+// to the same graph.
+Block& Capture::wait_for_block(MemoryPool& pool, const Request& request) {
+  cudaStream_t origin = stream().handle();
+  const std::vector<cudaGraphNode_t> so_far = nodes_of(graph());
+  capturing_ = false;
+  check(cudaStreamEndCapture(origin, &graph_), "cudaStreamEndCapture");
+  turn_.reset();
+  Block* block = nullptr;
+  const std::exception_ptr error =
+      caught([&] { block = &work_.runtime().state(passkey).memory().allocate(pool, request); });
+  if (block != nullptr) keep(*block);
+  // It goes on even after an error, which the user's code may catch.
   turn_.emplace();
-  return block;
+  check(cudaStreamBeginCaptureToGraph(origin, graph_, so_far.data(), nullptr, so_far.size(),
+                                      cudaStreamCaptureModeThreadLocal),
+        "cudaStreamBeginCaptureToGraph");
+  capturing_ = true;
+  if (error) std::rethrow_exception(error);
+  return *block;
 }
 
 void Capture::read(FutureState& future, Access access) {

@@ -19,10 +19,12 @@ class Capture {
   static constexpr std::size_t max_parts = 64;
 
   struct Settings {
-    /// If it is false, an allocation fails unless memory is plentiful.
+    /// If it is false, an allocation fails unless memory is plentiful. Otherwise there may be only one part.
     bool waits_for_memory = false;
-    /// Whether a later capture will repeat this one. Its streams are then kept. They are also blocking ones,
-    /// so that work on the default stream fails, where it would otherwise just be missing from the graph.
+    /// Whether work on the default stream fails, where it would otherwise just be missing from the graph. It
+    /// then fails on every thread of the process.
+    bool bars_default_stream = false;
+    /// Whether a later capture will repeat this one. Its streams are then kept.
     bool will_be_repeated = false;
     /// Work whose streams and memory to use again, so that the same calls give the same nodes. No replay of
     /// it may be under way.
@@ -35,8 +37,9 @@ class Capture {
   Capture(const Capture&) = delete;
   Capture& operator=(const Capture&) = delete;
 
-  /// Calls `body` with `scope` open. What it queues follows the earlier parts in `after`.
-  void run_part(Scope& scope, PartSet after, const std::function<void()>& body);
+  /// Calls `body` with `scope` open. What it queues follows the earlier parts in `after`. Gives the device
+  /// that the scope settled on, if any. The scope throws if it would run on another than the work's.
+  int run_part(Scope& scope, PartSet after, const std::function<void()>& body);
   /// The graph so far.
   [[nodiscard]] cudaGraph_t graph() const;
   /// Ends the capture and, unless it is a repeat, makes the work ready to launch.
@@ -81,6 +84,7 @@ class Capture {
   void begin_part(PartSet after);
   cudaEvent_t mark(const Stream& stream);
   Block& new_block(MemoryPool& pool, const Request& request);
+  Block& wait_for_block(MemoryPool& pool, const Request& request);
 
   RecordedWork& work_;
   CudaSection& section_;
@@ -88,6 +92,7 @@ class Capture {
   StrictMode mode_;
   std::optional<CaptureTurn> turn_;
   bool capturing_ = false;
+  MemoryPool* full_pool_ = nullptr;  // One that could not grow, though little of it was in use.
   cudaGraph_t graph_ = nullptr;
   std::vector<cudaEvent_t> events_;  // The first marks the start of the capture.
   std::vector<Part> parts_;

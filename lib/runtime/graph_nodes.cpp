@@ -52,26 +52,36 @@ Function* driver_call(const char* name) {
   return reinterpret_cast<Function*>(address);
 }
 
+void check_driver(CUresult result, const char* call) {
+  // The driver and the runtime number their errors alike.
+  check(static_cast<cudaError_t>(result), call);
+}
+
 // The runtime's own call cannot read the node of a kernel that was compiled at run time.
 std::string kernel_signature(cudaGraphNode_t node) {
   static auto* const get_launch =
       driver_call<decltype(cuGraphKernelNodeGetParams)>("cuGraphKernelNodeGetParams");
   static auto* const get_parameter = driver_call<decltype(cuFuncGetParamInfo)>("cuFuncGetParamInfo");
   CUDA_KERNEL_NODE_PARAMS launch{};
-  if (get_launch(node, &launch) != CUDA_SUCCESS) return "a kernel that cannot be read";
+  const CUresult read = get_launch(node, &launch);
+  // A library that has a CUDA runtime of its own, as cuFFT does, may hide its kernels.
+  if (static_cast<cudaError_t>(read) == cudaErrorInvalidDeviceFunction) return "a kernel that cannot be read";
+  check_driver(read, "cuGraphKernelNodeGetParams");
   std::string text =
       fmt::format("kernel {} with {}x{}x{} blocks of {}x{}x{} and {} shared bytes",
                   static_cast<void*>(launch.func), launch.gridDimX, launch.gridDimY, launch.gridDimZ,
                   launch.blockDimX, launch.blockDimY, launch.blockDimZ, launch.sharedMemBytes);
-  if (launch.kernelParams == nullptr) return text;
+  if (launch.kernelParams == nullptr || launch.func == nullptr) return text;
   std::size_t offset = 0;
   std::size_t size = 0;
-  for (std::size_t i = 0; get_parameter(launch.func, i, &offset, &size) == CUDA_SUCCESS; ++i) {
+  for (std::size_t i = 0;; ++i) {
+    const CUresult found = get_parameter(launch.func, i, &offset, &size);
+    if (found == CUDA_ERROR_INVALID_VALUE) return text;  // It has no more parameters.
+    check_driver(found, "cuFuncGetParamInfo");
     std::uint64_t bits = 0;
     if (size == 2 || size == 4 || size == sizeof bits) std::memcpy(&bits, launch.kernelParams[i], size);
     text += fmt::format(", {:#x}", bits);
   }
-  return text;
 }
 
 }  // namespace

@@ -15,7 +15,7 @@ std::vector<cudaGraphNode_t> nodes_of(cudaGraph_t graph);
 void refuse_unsafe_nodes(cudaGraph_t graph, std::string_view recording);
 
 /// Text that is the same for two nodes that do the same work. Of a kernel's arguments it has only those of 2,
-/// 4 or 8 bytes, since the others may have padding, whose bytes differ from one launch to the next.
+/// 4 or 8 bytes, since the others are likely to have padding, whose bytes differ from one launch to the next.
 std::string signature_of(cudaGraphNode_t node);
 
 }  // namespace sluice::detail

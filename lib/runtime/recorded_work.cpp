@@ -13,6 +13,11 @@ RecordedWork::RecordedWork(RuntimeLink runtime, std::string_view name, int devic
   static_cast<void>(runtime_.state(passkey).devices().streams(device));
 }
 
+void RecordedWork::make_expendable() noexcept {
+  expendable_ = true;
+  runtime_.state(passkey).memory().expendables().count_in();
+}
+
 bool RecordedWork::outdated() const {
   return std::ranges::any_of(
       inputs_, [](const Input& input) { return Product::of(state_of(input.future)).superseded.load(); });
@@ -37,7 +42,9 @@ void RecordedWork::prepare(Scope& scope) {
 }
 
 void RecordedWork::launch(Scope& scope) const {
-  if (const cudaError_t error = cudaGraphLaunch(graph_, scope.stream().handle()); error != cudaSuccess)
+  cudaStream_t stream = scope.stream().handle();
+  const std::scoped_lock lock{launching_};
+  if (const cudaError_t error = cudaGraphLaunch(graph_, stream); error != cudaSuccess)
     check(error, fmt::format("replaying '{}'", name_));
 }
 
@@ -47,6 +54,7 @@ void RecordedWork::unreferenced() noexcept {
   holds_.release_all();
   inputs_.clear();
   memory_.release();
+  if (expendable_) runtime_.state(passkey).memory().expendables().count_out();
   const RuntimeLink runtime = runtime_;  // The task may delete this object before `defer` returns.
   runtime.defer(*this);
 }

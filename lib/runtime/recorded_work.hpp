@@ -1,5 +1,6 @@
 #pragma once
 
+#include <mutex>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,6 +28,8 @@ class RecordedWork final : public Counted, private Task {
   [[nodiscard]] const std::string& name() const noexcept { return name_; }
   [[nodiscard]] int device() const noexcept { return device_; }
   [[nodiscard]] const RecordedMemory& memory() const noexcept { return memory_; }
+  /// Counts it among the runtime's Expendables. Call it before the capture.
+  void make_expendable() noexcept;
   /// Whether a constant that it read has been replaced since.
   [[nodiscard]] bool outdated() const;
 
@@ -51,6 +54,8 @@ class RecordedWork final : public Counted, private Task {
   HoldList holds_;
   std::vector<Input> inputs_;
   std::vector<Ref<Stream>> streams_;  // Those that it was captured on, until no capture needs them.
+  bool expendable_ = false;
+  mutable std::mutex launching_;  // CUDA's graph objects are not thread-safe.
   cudaGraphExec_t graph_ = nullptr;
 };
 

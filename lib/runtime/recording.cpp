@@ -17,7 +17,7 @@ void record(RecordedWork& work, const std::function<void(Context&)>& function) {
   CudaSection section;
   Capture capture{work, section, {.waits_for_memory = true}};
   NoWork nothing;
-  Scope scope{work.runtime().state(passkey), {nothing, nothing, work.name()}, {}};
+  Scope scope{work.runtime().state(passkey), {nothing, nothing, work.name()}, {.device = work.device()}};
   capture.run_part(scope, 0, [&] {
     Context context{passkey, scope};
     function(context);

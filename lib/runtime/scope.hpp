@@ -119,6 +119,8 @@ class Scope final : private Keeper {
   /// These two stand in for `open` and for the ending. They leave the scope's origin as it was.
   void open_in(Capture& capture, CudaSection& section) noexcept;
   void leave_capture() noexcept;
+  /// The device that its origin would have if it committed now.
+  int final_device();
   /// Whether the innermost scope on this thread is being recorded.
   static bool capturing_here() noexcept;
   /// Throws if this one is.

@@ -10,7 +10,6 @@ void Scope::open_in(Capture& capture, CudaSection& section) noexcept {
   section_ = &section;
   outer_ = std::exchange(this_thread.keeper, static_cast<Keeper*>(this));
   capture_ = &capture;
-  device_ = capture.device();
 }
 
 void Scope::leave_capture() noexcept {
@@ -20,8 +19,11 @@ void Scope::leave_capture() noexcept {
   section_ = nullptr;
   capture_ = nullptr;
   device_ = Origin::no_device;
+  needs_stream_ = false;
   failed_input_ = nullptr;
 }
+
+int Scope::final_device() { return needs_stream_ ? device() : device_; }
 
 bool Scope::capturing_here() noexcept {
   const auto* const scope = static_cast<const Scope*>(this_thread.keeper);

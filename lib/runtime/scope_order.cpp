@@ -7,6 +7,10 @@ namespace sluice::detail {
 void Scope::settle(int device) {
   require_open();
   static_cast<void>(state_.devices().streams(device));  // Refuses one that is not the runtime's.
+  if (capture_ != nullptr && device != capture_->device()) {
+    raise(ErrorKind::wrong_device, "'{}' runs on device {}, but is being recorded for device {}", name(),
+          device, capture_->device());
+  }
   check(make_current(device), "cudaSetDevice");
   device_ = device;
 }
@@ -70,8 +74,8 @@ void Scope::follow(int device, std::string_view what) {
 
 Stream& Scope::stream() {
   if (stream_ != nullptr) return *stream_;
-  if (capture_ != nullptr) return capture_->stream();
   const int here = device();
+  if (capture_ != nullptr) return capture_->stream();
   fixed_ = placement_.fixed != nullptr;
   if (Stream* const own =
           fixed_ ? Stream::of((*placement_.fixed)[static_cast<std::size_t>(here)]) : resumed_) {
@@ -119,6 +123,8 @@ void Scope::read(const Origin& origin, Access access, std::string_view from) {
 void Scope::order_after(const Origin& origin, Access access, std::string_view from) {
   if (access == Access::unordered) return;
   if (access != Access::remote && origin.device != Origin::no_device) follow(origin.device, from);
+  // A capture's products have no points, but the scope must settle on a device as if they had.
+  if (capture_ != nullptr && origin.device != Origin::no_device) needs_stream_ = true;
   Stream* const made_on = origin.point.stream;
   if (made_on == nullptr) return;
   if (access == Access::remote) {

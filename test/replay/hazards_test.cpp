@@ -208,7 +208,7 @@ TEST_CASE("Inputs whose addresses move need only one recording for each lane") {
 
 TEST_CASE("Branches stay branches in a recording, and never share memory") {
   NEEDS_SIMULATOR();
-  Runtime runtime;
+  Runtime runtime{{.observe = {.check = false}}};  // The check would capture every frame.
   std::atomic<std::size_t> branches{0};
   const auto twice = [](Context& ctx, const Ints& in) { return plus_one(ctx, plus_one(ctx, in)); };
   const auto join = [&](Context& ctx, const Ints& left, const Ints& right) {
@@ -255,6 +255,16 @@ TEST_CASE("Replayed frames take no more memory when the host runs ahead of the d
   shut = false;
   dam.open();
   for (int n = 0; const auto& frame : frames) CHECK(rig.value(frame) == 2 + n++);
+}
+
+TEST_CASE("A lane keeps the recordings of its last four keys") {
+  Runtime runtime;
+  Rig rig{runtime, measuring_graph()};
+  for (int n = 1; n <= 6; ++n) {
+    for (int i = 0; i < 8; ++i) CHECK(rig(n) == n);
+    CHECK(runtime.pool("recordings").idle == static_cast<std::size_t>(std::min(n, 4)));
+  }
+  CHECK(rig.stats().recordings == 6);
 }
 
 }  // namespace

@@ -24,7 +24,7 @@ sluice::Graph chain(int count) {
 
 TEST_CASE("A steady stretch of 16 kernels is one graph launch, in two buffers") {
   NEEDS_SIMULATOR();
-  Runtime runtime{{.allocator = sluice::caching_allocator()}};
+  Runtime runtime{{.allocator = sluice::caching_allocator(), .observe = {.check = false}}};
   Rig rig{runtime, chain(16)};
   for (int n = 0; n < 3; ++n) CHECK(rig(n) == n + 16);
   sluice_sim::reset();

@@ -2,8 +2,10 @@
 #include <map>
 #include <optional>
 #include <random>
+#include <stdexcept>
 
 #include <catch2/catch_get_random_seed.hpp>
+#include <fmt/core.h>
 
 #include "replay/rig.hpp"
 
@@ -54,8 +56,9 @@ std::vector<std::optional<int>> expected_values(const std::vector<Recipe>& recip
 
 std::string product(std::size_t index) { return index == 0 ? "in" : std::to_string(index); }
 
-void add_producer(sluice::Graph& graph, const Recipe& recipe, const std::string& out) {
-  const sluice::ProducerOptions options{.replayable = recipe.replayable};
+void add_producer(sluice::Graph& graph, const Recipe& recipe, const std::string& out,
+                  std::optional<int> device = {}) {
+  const sluice::ProducerOptions options{.device = device, .replayable = recipe.replayable};
   const std::string first = product(recipe.first);
   const auto add = [](Context& ctx, const Ints& in) { return plus(ctx, plus(ctx, in, 1), 2); };
   const auto in_place = [](Context& ctx, Ints&& in) {
@@ -109,6 +112,54 @@ TEST_CASE("Random graphs give the same values with replay on, off and checked") 
     CHECK(run(recipes, {.replay = false}) == 0);
     CHECK(run(recipes, {.replay = true}) > 0);
     CHECK(run(recipes, {.observe = {.check = true}, .replay = true}) > 0);
+  }
+}
+
+/// Each frame's error, or its outputs' devices and values. Some producers name a device, and some frames
+/// fail.
+std::vector<std::string> outcomes(const std::vector<Recipe>& recipes, std::mt19937 random,
+                                  const sluice::RuntimeOptions& options) {
+  Runtime runtime{options};
+  sluice::Graph graph = graph_with_source();
+  graph.add("pass", {"n"}, {"pass"},
+            [](Context&, int n) { return n % 7 == 6 ? throw std::runtime_error{"unlucky"} : n % 3 != 0; });
+  std::vector<sluice::Output<Ints>> outputs;
+  for (std::size_t i = 1; i <= recipes.size(); ++i) {
+    const std::optional<int> device = random() % 5 == 0 ? std::optional<int>{random() % 2} : std::nullopt;
+    add_producer(graph, recipes[i - 1], product(i), device);
+    if (recipes[i - 1].kept) outputs.push_back(graph.output<Ints>(product(i)));
+  }
+  // One frame at a time, the lanes take turns, so each frame has the same device in every run.
+  sluice::Pipeline<int> pipeline{runtime, std::move(graph), {.lanes = 2, .fetch = true}};
+  std::vector<std::string> seen;
+  for (int n = 0; n < 12; ++n) {
+    const Future<sluice::Frame> frame = pipeline.submit(n);
+    pipeline.drain();
+    seen.push_back(frame.status().failed() ? frame.status().message() : "");
+    for (const auto output : outputs) {
+      const Ints* const found = frame.status().failed() ? nullptr : frame.get().find(output);
+      if (found == nullptr) continue;
+      const auto read =
+          runtime.enqueue({.device = found->device()}, [&](Context& ctx) { return ctx.download(*found); });
+      seen.back() += fmt::format(" {} on {}", value_of(read.get()), found->device());
+    }
+  }
+  return seen;
+}
+
+TEST_CASE(
+    "Random graphs with two devices, failures and a limit on memory end the same with replay as without") {
+  NEEDS_DEVICES(2);
+  std::mt19937 random{Catch::getSeed()};
+  for (int trial = 0; trial < 6; ++trial) {
+    INFO("trial " << trial);
+    const std::vector<Recipe> recipes = draw_recipes(random);
+    // A frame has 13 products, each of which may be fetched, and a temporary.
+    sluice::RuntimeOptions options{
+        .devices = {0, 1}, .max_bytes = (28 + random() % 20) * bytes, .replay = false};
+    const std::vector<std::string> eager = outcomes(recipes, random, options);
+    options.replay = true;
+    CHECK(outcomes(recipes, random, options) == eager);
   }
 }
 

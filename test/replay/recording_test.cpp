@@ -73,6 +73,7 @@ TEST_CASE("A recording keeps its temporaries and uploads while it lives, and no 
 }
 
 TEST_CASE("Each replay is ordered after the products that the recording read") {
+  if (driver_may_wait()) SKIP("making the graph may wait for the held stream");
   Runtime runtime;
   Ints out = ready(runtime, 0);
   Dam dam;
@@ -229,6 +230,41 @@ TEST_CASE("Whichever call fails in recording or replaying, the error is reported
     CHECK((found == 3 && nth > 15));
     break;
   }
+}
+
+TEST_CASE("A module is not unloaded until another thread's capture has ended") {
+  NEEDS_SIMULATOR();
+  Runtime runtime;
+  Ints total = ready(runtime, 0);
+  sluice::KernelCache cache{runtime};
+  const sluice::KernelSource source{"__global__ void idle() {}"};
+  runtime.enqueue([&](Context& ctx) { cache.get(ctx, source, "idle").launch(ctx, {1, 1}); }).get();
+  runtime.drain();
+  sluice_sim::reset();
+  std::future<void> trimmed;
+  const Recording step{runtime, [&](Context& ctx) {
+                         add_three(ctx, total);
+                         trimmed = std::async(std::launch::async, [&] { cache.trim(); });
+                         trimmed.wait_for(std::chrono::milliseconds{100});
+                         CHECK(sluice_sim::calls("cudaLibraryUnload") == 0);
+                       }};
+  trimmed.get();
+  runtime.drain();
+  CHECK(sluice_sim::calls("cudaLibraryUnload") == 1);
+  CHECK(replay_and_read(runtime, step, total) == 3);
+}
+
+TEST_CASE("Several threads may replay one recording at once") {
+  Runtime runtime;
+  Ints total = ready(runtime, 0);
+  const Recording step{runtime, [&](Context& ctx) { add_three(ctx, total); }};
+  const auto replay = [&] {
+    for (int i = 0; i < 10; ++i) runtime.enqueue([&](Context& ctx) { step.replay(ctx); }).get();
+  };
+  auto other = std::async(std::launch::async, replay);
+  replay();
+  other.get();
+  CHECK(replay_and_read(runtime, step, total, 0) == 60);
 }
 
 }  // namespace
