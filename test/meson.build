@@ -15,7 +15,8 @@
 #   device_tests += {'name': 'demo', 'program': demo, 'args': ['--csv']}
 #
 # Each program runs on the GPU if there is one. Otherwise it runs under sluice-sim, once in each schedule and once
-# with --hidden-sync. Then it runs once more with the exact allocator. Either kind of entry may also have these:
+# with --hidden-sync. The lazy schedule's run has the checking mode on. Then it runs once more with the exact
+# allocator. Either kind of entry may also have these:
 #
 #   'script'      A file to run, in place of a 'program' that is built.
 #   'env'         A dictionary of environment variables.
@@ -122,7 +123,7 @@ else
 endif
 
 # The suite `quick` is the first run of these, and the target `quick` is what that needs.
-quick_tests = ['core', 'channels', 'reuse', 'executors', 'trials', 'fft', 'jit', 'jit-lifetime', 'released-core']
+quick_tests = ['core', 'channels', 'replay', 'reuse', 'executors', 'trials', 'fft', 'jit', 'jit-lifetime', 'released-core']
 quick_targets = []
 
 env_program = find_program('env')
@@ -148,6 +149,7 @@ foreach entry : device_tests
     env = {'SLUICE_CACHE_DIR': meson.current_build_dir() / 'cache' / name}
     env += plain_cuda ? {} : all_hardware_queues
     env += run == 'exact' ? {'SLUICE_ALLOCATOR': 'exact'} : {}
+    env += run == 'lazy' ? {'SLUICE_CHECK': '1'} : {}
     cases = entry.get('faults', false) ? ['~[faults]'] : []
     cases = run in ['stress', 'faults'] ? ['[@0@]'.format(run)] : cases
     suites = [entry.get('suite', entry['name'])]
