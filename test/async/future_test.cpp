@@ -1,13 +1,13 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
-#include <coroutine>
 #include <stdexcept>
 #include <thread>
 
 #include <poll.h>
 
 #include "support/support.hpp"
+#include "support/threads.hpp"
 
 namespace test {
 namespace {
@@ -22,16 +22,6 @@ bool readable(int fd) {
   pollfd entry{fd, POLLIN, 0};
   return poll(&entry, 1, 0) == 1;
 }
-
-struct Detached {
-  struct promise_type {
-    static Detached get_return_object() { return {}; }
-    static std::suspend_never initial_suspend() { return {}; }
-    static std::suspend_never final_suspend() noexcept { return {}; }
-    static void return_void() {}
-    static void unhandled_exception() { std::terminate(); }
-  };
-};
 
 Detached add_up(Future<int> a, Future<int> b, std::shared_ptr<sluice::Executor> executor,
                 Promise<int> result) {

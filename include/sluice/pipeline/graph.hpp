@@ -69,7 +69,7 @@ class SLUICE_API Graph {
     return added;
   }
 
-  /// Keeps a product in each finished Frame. All others are released as soon as their readers have ended.
+  /// Keeps a product in each finished Frame. All others are released once their readers are done with them.
   template <class T>
   [[nodiscard]] Output<T> output(std::string_view product) {
     return Output<T>{add_output(product, detail::movable_product_type<T>)};

@@ -24,7 +24,7 @@ struct ObserveOptions {
   /// Counts calls, failures, time and memory for Runtime::producer_stats and Runtime::summary.
   bool profile = false;
   /// A file to replace with a trace that Perfetto opens, complete once the runtime has closed. The Runtime's
-  /// constructor throws if it cannot be written. It turns `profile` on.
+  /// constructor throws if it cannot be written. It also keeps the counters of `profile`.
   std::string trace{};
   /// NVTX ranges and stream names. Empty means on if a tool such as Nsight Systems is attached.
   std::optional<bool> nvtx{};
