@@ -116,6 +116,7 @@ void Kernel::launch_packed(Context& ctx, const LaunchShape& shape, std::span<con
                            std::span<const std::size_t> sizes, const LaunchAttributes& attributes) const {
   Module& module = module_of(module_);
   check_arguments(*function_, values.size(), sizes);
+  const detail::OnScopeDevice current{ctx};
   const int device = ctx.device();
   const Function& function = function_->device == device ? *function_ : on_device(module, *function_, device);
   if (shape.shared_bytes > function.shared_limit) allow_shared_bytes(function, shape.shared_bytes);
@@ -133,6 +134,7 @@ void Kernel::launch_packed(Context& ctx, const LaunchShape& shape, std::span<con
 
 void* Kernel::locate(Context& ctx, std::string_view variable, const Elements& elements) const {
   Module& module = module_of(module_);
+  const detail::OnScopeDevice current{ctx};
   on_device(module, *function_, ctx.device());
   const std::span<std::byte> memory = module.variable(variable);
   const auto [count, size, first] = elements;
@@ -151,13 +153,14 @@ void* Kernel::locate(Context& ctx, std::string_view variable, const Elements& el
 }
 
 void Kernel::queue_copy(Context& ctx, void* to, const void* from, std::size_t bytes) {
-  if (bytes > 0) check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, ctx.stream()), "cudaMemcpyAsync");
+  if (bytes == 0) return;
+  const detail::OnScopeDevice current{ctx};
+  check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, ctx.stream()), "cudaMemcpyAsync");
 }
 
 // A copy from ordinary memory may wait for the stream.
 void Kernel::queue_staged_copy(Context& ctx, void* to, const void* from, std::size_t bytes) {
-  HostBuffer<std::byte> staged = ctx.allocate_host<std::byte>(bytes);
-  std::copy_n(static_cast<const std::byte*>(from), bytes, staged.data());
+  const detail::Storage staged = detail::Transfers{ctx}.stage(from, bytes, 1);
   queue_copy(ctx, to, staged.data(), bytes);
 }
 

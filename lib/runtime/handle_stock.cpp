@@ -6,6 +6,7 @@
 #include <sluice/core/process.hpp>
 #include <sluice/device/device_guard.hpp>
 
+#include "core/may_block.hpp"
 #include "core/raise.hpp"
 #include "device/capture_gate.hpp"
 #include "runtime/scope.hpp"
@@ -16,6 +17,7 @@ StockedHandle::StockedHandle(std::shared_ptr<HandleStock> owner, Context& ctx, c
     : stock{std::move(owner)}, device{ctx.device()}, hash{request.hash()} {
   stock->runtime().require_usable();
   const DeviceGuard guard{device};
+  const MayBlock blocking;
   if (Scope::capturing_here()) {
     // The handle outlasts the recording, so any work that sets it up must really run, and only once.
     const auto make = [&](Context& own) { handle = request.make(own); };
@@ -34,6 +36,7 @@ StockedHandle::~StockedHandle() {
   std::optional<DeviceGuard> guard;
   const std::exception_ptr error = caught([&] { guard.emplace(device); });
   if (error && !stock->runtime().faulted()) report(error);
+  const MayBlock blocking;
   const FreeingTurn turn;
   handle.reset();
 }

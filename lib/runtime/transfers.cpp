@@ -99,7 +99,9 @@ Storage Transfers::allocate(Space space, std::size_t count, std::size_t size) {
 
 Storage Transfers::zeros(std::size_t count, std::size_t size) {
   Storage zeroed = allocate(Space::device, count, size);
-  if (count > 0) check(cudaMemsetAsync(zeroed.data(), 0, zeroed.bytes(), ctx_.stream()), "cudaMemsetAsync");
+  if (count == 0) return zeroed;
+  const OnScopeDevice current{ctx_};
+  check(cudaMemsetAsync(zeroed.data(), 0, zeroed.bytes(), ctx_.stream()), "cudaMemsetAsync");
   return zeroed;
 }
 
@@ -154,11 +156,11 @@ void Transfers::fill(const View& to, const void* value) {
   const auto* const bytes = static_cast<const unsigned char*>(value);
   const bool one_byte = std::equal(bytes + 1, bytes + to.element_bytes, bytes);
   const ArrayLayout repeated{.rank = to.layout.rank, .extents = to.layout.extents};
+  const OnScopeDevice current{ctx_};
   if (one_byte && to.layout.span() == to.layout.count()) {
     check(cudaMemsetAsync(to.data(), *bytes, to.layout.count() * to.element_bytes, ctx_.stream()),
           "cudaMemsetAsync");
   } else if (to.element_bytes <= max_pattern_bytes) {
-    const OnScopeDevice current{ctx_};
     launch_fill(ctx_.stream(), fewest_axes(repeated, to), value);
   } else {
     const Storage staged = stage(value, 1, to.element_bytes);
@@ -184,11 +186,12 @@ void Transfers::queue(const View& from, const View& to) {
   StridedCopy copy = fewest_axes(from.layout, to);
   const std::size_t run = copy.axis[0].count;
   const bool crosses_bus = on_host(from) || on_host(to);
+  const OnScopeDevice current{ctx_};
   if (!crosses_bus && from.storage.device() != to.storage.device()) {
     queue_from_peer(from, to, copy.axes == 1);
   } else if (copy.axes == 1) {
     check(cudaMemcpyAsync(to.data(), from.data(), run, cudaMemcpyDefault, ctx_.stream()), "cudaMemcpyAsync");
-  } else if (const OnScopeDevice current{ctx_}; crosses_bus && is_rows(copy)) {
+  } else if (crosses_bus && is_rows(copy)) {
     const StridedCopy::Axis& rows = copy.axis[1];
     check(cudaMemcpy2DAsync(to.data(), rows.to_step, from.data(), rows.from_step, run, rows.count,
                             cudaMemcpyDefault, ctx_.stream()),

@@ -16,14 +16,6 @@ namespace {
 using sluice::Promise;
 using sluice::ThreadPool;
 
-template <class Action>
-auto run_on(std::shared_ptr<sluice::Executor> executor, Action action) {
-  Promise<void> now;
-  now.set_value();
-  return now.future().then(std::move(executor),
-                           [action = std::move(action)](const auto&) { return action(); });
-}
-
 /// While it lives no thread can be started, because each asks for a stack larger than the address space.
 class NoMoreThreads {
  public:

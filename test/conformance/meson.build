@@ -23,3 +23,12 @@ catch2_tests += {
   ],
   'dependencies': [simulator.get_variable('sluice_sim_fixtures_dep'), cufft_dep, nvrtc_dep],
 }
+
+# Which of Thrust's and CUB's calls can be captured.
+device_tests += {
+  'name': 'conformance-thrust',
+  'program': simulator.get_variable('ptx_thrust'),
+  'suite': 'conformance',
+  'once': true,
+  'plain_cuda': true,
+}

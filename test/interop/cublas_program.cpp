@@ -32,6 +32,24 @@ sluice::Buffer<float> magnitude(sluice::Context& ctx, sluice::CublasPool& blas,
   return sum;
 }
 
+// A recording keeps the factor that the host gave when it was made.
+bool replays_with_frozen_factor(sluice::Runtime& runtime, sluice::CublasPool& blas) {
+  sluice::Buffer<float> x;
+  runtime.enqueue([&](sluice::Context& ctx) { x = ctx.upload(std::vector<float>(n, 1)); }).get();
+  float factor = 2;
+  const sluice::Recording scale{runtime, [&](sluice::Context& ctx) {
+                                  ctx.use(x);
+                                  blas.call(ctx, cublasSscal, n, &factor, x.data(), 1);
+                                }};
+  factor = 3;
+  const auto scaled = runtime.enqueue([&](sluice::Context& ctx) {
+    scale.replay(ctx);
+    scale.replay(ctx);
+    return ctx.download(x);
+  });
+  return std::ranges::count(scaled.get(), 4.0F) == n;
+}
+
 }  // namespace
 
 int main() try {
@@ -49,7 +67,7 @@ int main() try {
       return std::pair{ctx.download(c), ctx.download(magnitude(ctx, blas, c))};
     });
   }
-  bool right = true;
+  bool right = replays_with_frozen_factor(runtime, blas);
   for (std::size_t i = 0; i < results.size(); ++i) {
     const auto expected = static_cast<float>(n * i * i);
     const auto& [c, sum] = results[i].get();

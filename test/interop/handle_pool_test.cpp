@@ -1,6 +1,8 @@
+#include <future>
 #include <stdexcept>
 
 #include "support/support.hpp"
+#include "support/threads.hpp"
 
 namespace test {
 namespace {
@@ -140,6 +142,23 @@ TEST_CASE("a handle whose stream could not be set fails its scope, and is set ag
   CHECK(value_of(runtime, adders.add(2, nullptr, {.stream = stream.handle()})) == 102);
   CHECK(tally.streams_set == 1);
   CHECK(tally.alive == 1);
+}
+
+TEST_CASE("a task that makes a handle lets the pool's other tasks run") {
+  Tally tally;
+  Runtime runtime;
+  const auto pool = std::make_shared<sluice::ThreadPool>(1);
+  std::promise<void> other_ran;
+  bool saw_other = false;
+  sluice::HandlePool<Adder> adders{runtime, {}, [&](Context& ctx) {
+                                     run_on(pool, [&] { other_ran.set_value(); });
+                                     saw_other = other_ran.get_future().wait_for(std::chrono::seconds{20}) ==
+                                                 std::future_status::ready;
+                                     return Adder{ctx, tally};
+                                   }};
+  run_on(pool, [&] { runtime.enqueue([&](Context& ctx) { static_cast<void>(adders.lease(ctx)); }); }).get();
+  pool->drain();
+  CHECK(saw_other);
 }
 
 }  // namespace

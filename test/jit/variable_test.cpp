@@ -176,5 +176,29 @@ TEST_CASE("each device has its own variables") {
   CHECK(answer_of(runtime, kernel, 1) == 11);
 }
 
+TEST_CASE("variables and launches go to the scope's device, whichever is current") {
+  if (sluice::inspect_machine().devices.size() < 2) SKIP("needs more devices");
+  sluice::Runtime runtime{{.devices = {0, 1}}};
+  KernelCache kernels{runtime, {.stores = {}}};
+  const Kernel kernel = kernels.get(0, KernelSource{counter}, "answer");
+  const auto answer = runtime.enqueue({.device = 0}, [&](Context& ctx) {
+    auto out = ctx.allocate<int>(1);
+    const sluice::DeviceGuard elsewhere{1};
+    kernel.set(ctx, "calls", 41);
+    kernel.launch(ctx, {1, 1}, out.data());
+    return ctx.download(out);
+  });
+  CHECK(answer.get()[0] == 42);
+}
+
+TEST_CASE_METHOD(Variables, "a variable is not set from a range that is really device memory") {
+  const Kernel kernel = kernels.get(0, KernelSource{counter}, "answer");
+  const auto refused = runtime.enqueue([&](Context& ctx) {
+    const auto values = ctx.zeros<int>(1);
+    kernel.set(ctx, "calls", std::span<const int>{values.data(), 1});
+  });
+  CHECK_THROWS_WITH(refused.get(), ContainsSubstring("device memory"));
+}
+
 }  // namespace
 }  // namespace jit_test

@@ -152,4 +152,16 @@ TEST_CASE("lanes spread over the devices, each with its own copy of a constant")
   CHECK(uploads == 2);
 }
 
+TEST_CASE("a scope on the default stream keeps to its own device while another is current") {
+  NEEDS_DEVICES(2);
+  Runtime runtime{{.devices = {0, 1}}};
+  const auto result = runtime.enqueue({.device = 0, .stream = cudaStreamLegacy}, [](Context& ctx) {
+    Ints values = filled(ctx, 7);
+    const sluice::DeviceGuard elsewhere{1};
+    ctx.fill(values, 0);
+    return ctx.download(values);
+  });
+  CHECK(value_of(result.get()) == 0);
+}
+
 }  // namespace test

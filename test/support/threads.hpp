@@ -12,6 +12,8 @@
 #include <thread>
 #include <utility>
 
+#include <sluice/async/future.hpp>
+
 namespace test {
 
 /// Ends the process unless it is destroyed in time, since a test that hangs can be ended in no other way.
@@ -31,6 +33,14 @@ class Watchdog {
   std::promise<void> ended_;
   std::jthread thread_;
 };
+
+template <class Action>
+auto run_on(std::shared_ptr<sluice::Executor> executor, Action action) {
+  sluice::Promise<void> now;
+  now.set_value();
+  return now.future().then(std::move(executor),
+                           [action = std::move(action)](const auto&) { return action(); });
+}
 
 /// The threads of all the process's ThreadPools.
 inline std::size_t pool_threads() {

@@ -49,13 +49,13 @@ class SLUICE_API Context {
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
 
-  /// The stream to queue on, with its device made current. Do not keep it beyond the scope.
+  /// The stream to queue on. It settles the device, as `device` does. Do not keep it beyond the scope.
   [[nodiscard]] cudaStream_t stream();
   /// A number that tells this stream from every other for the life of the process. A cudaStream_t does not,
   /// because CUDA reuses its value.
   [[nodiscard]] std::uint64_t stream_id();
-  /// Returns the scope's device and makes it current. From then on the scope's device is settled and cannot
-  /// change. This takes no stream.
+  /// Returns the scope's device, and settles it so that it cannot change. Settling makes the device current,
+  /// until your code or an inner scope sets another. This takes no stream.
   [[nodiscard]] int device();
   [[nodiscard]] std::string_view name() const noexcept;
 

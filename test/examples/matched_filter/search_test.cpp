@@ -115,8 +115,9 @@ TEST_CASE("The search equals a direct computation at every sample, whatever the 
       CHECK(match.snr == series[match.sample]);
     }
   }
-  // One complex FFT for each frame, and at most one on each device for the bank.
-  if (sluice_sim::active())
+  // One complex FFT for each frame, and at most one on each device for the bank. The checking mode calls
+  // the producers more often.
+  if (sluice_sim::active() && std::getenv("SLUICE_CHECK") == nullptr)
     CHECK(sluice_sim::calls("cufftExecZ2Z") <= frames.size() + runtime.devices().size());
 }
 

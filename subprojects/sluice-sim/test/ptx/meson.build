@@ -49,6 +49,7 @@ foreach name, archs : {'instructions': ['75', '120'], 'language': ['75', '120'],
     gencodes += '-gencode=arch=compute_@0@,code=compute_@0@'.format(arch)
   endforeach
   program = executable('ptx-' + name, ptx_only.process(name + '.cu', extra_args: gencodes), dependencies: cudart_dep)
+  set_variable('ptx_' + name, program)
   foreach arch : archs
     run = {'args': ['--arch', arch, '--', program], 'depends': sluice_sim_preload, 'timeout': 600}
     if name == 'saxpy'
