@@ -57,14 +57,9 @@ Block* FreeBlocks::find(const Wish& wish) noexcept {
                             sizes::block(wish.bytes, latest_->size) == latest_->size;
   if (fits_exactly && will_do(*latest_->segment, wish) && is_usable(latest_, wish.stream)) return latest_;
   index_latest();
-  // Thousands of blocks may be pending on other streams, so all are looked at only to avoid growing.
-  constexpr std::size_t few = 16;
-  Block* const block = search(wish, few);
-  return block != nullptr ? block : search(wish, index_of(wish.kind).size());
-}
-
-// After `tries_per_size` blocks of one size, it tries only the one that has been free the longest.
-Block* FreeBlocks::search(const Wish& wish, std::size_t tries_per_size) noexcept {
+  // Thousands of blocks may be pending on other streams. So after a few of one size, this tries only the one
+  // that has been free the longest. If that finds nothing, `join_run` looks at them all.
+  constexpr std::size_t tries_per_size = 16;
   const Block::Index& index = index_of(wish.kind);
   std::size_t size = 0;
   std::size_t tries = 0;

@@ -52,7 +52,6 @@ class FreeBlocks {
   void index_latest() noexcept;
   void extract(Block& block) noexcept;
   Block* find(const Wish& wish) noexcept;
-  Block* search(const Wish& wish, std::size_t tries_per_size) noexcept;
   Block* join_run(const Wish& wish) noexcept;
   void split(Block& block, std::size_t bytes) noexcept;
   void absorb_next(Block& block) noexcept;
