@@ -199,4 +199,5 @@ need_lint_tools() {
   need '' 'clang-tools=22,clang-22 clang-format clang-tidy' clang_tools_are_suitable
   need shellcheck 'shellcheck shellcheck' have shellcheck
   need '' 'ruff ruff' have ruff
+  need jq 'jq jq' have jq
 }

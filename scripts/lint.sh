@@ -11,7 +11,17 @@ changed_since() {
   git diff --name-only "$1" -- && git ls-files --others --exclude-standard
 }
 
-# tidy FILE. Meson's compile database has no entry for headers, device code, unity builds or consumers, so
+# Meson's compile database lists only the units of a unity build. This prints one that lists their sources too.
+database_with_sources() (
+  cd "${build:?}" || return
+  jq -r '.[].file | select(test("-unity[0-9]+[.]cpp$"))' compile_commands.json |
+    xargs -r -d '\n' grep -H '^#include' |
+    jq -Rn --slurpfile known compile_commands.json '
+      [inputs | capture("(?<unit>.*):#include *<(?<source>.*)>") as $found | $known[0][] | select(.file == $found.unit)
+        | .file = $found.source | .command |= rtrimstr($found.unit) + ($found.source | @sh)] + $known[0]'
+)
+
+# tidy FILE. The compile database has no entry for headers, device code or consumers, so
 # clang-tidy borrows a neighbour's command for them, and the extra arguments supply what that may lack.
 tidy() {
   local extra=(-std=c++20 -Wno-unknown-warning-option -Wno-pragma-once-outside-header -Wno-c2y-extensions)
@@ -26,7 +36,7 @@ tidy() {
       extra+=("-I$root/kernels/include" -isystem"$cuda_root"/{,targets/"$(uname -m)"-linux/}include/cccl)
       ;;
   esac
-  output=$(clang-tidy -p "${build:?}" --quiet "${extra[@]/#/--extra-arg=}" --extra-arg=-H "$1" 2>&1) || status=1
+  output=$(clang-tidy -p "${build:?}/lint" --quiet "${extra[@]/#/--extra-arg=}" --extra-arg=-H "$1" 2>&1) || status=1
   # -H lists the included headers, each after some dots. clang-tidy has checked those too.
   sed -n 's/^\.\+ //p' <<<"$output" | (cd "$build" && xargs -r -d '\n' realpath -m --relative-base "$root") |
     sed '/^\//d' >>"${checked_headers:-/dev/null}"
@@ -86,6 +96,8 @@ dev_lint() {
     (($#)) || { exclusively need_bench_tools && exclusively want_test_tools; }
     configure_for_this_machine -Dtests=enabled
     compile build.ninja
+    mkdir -p "$build/lint"
+    database_with_sources >"$build/lint/compile_commands.json"
     cuda_root=$(dirname "$(dirname "$(command -v nvcc)")")
     checked_headers=$(mktemp)
     trap 'rm -f "$checked_headers"' EXIT

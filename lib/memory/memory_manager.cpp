@@ -236,7 +236,9 @@ void MemoryManager::refuse(MemoryPool& pool, std::size_t bytes, const Requester&
 
   std::vector<HeldMemory> held;
   pool.list_held(held);
-  std::ranges::stable_sort(held, std::greater{}, &HeldMemory::bytes);
+  std::ranges::sort(held, [](const HeldMemory& a, const HeldMemory& b) {
+    return a.bytes != b.bytes ? a.bytes > b.bytes : a.producer < b.producer;
+  });
   constexpr std::size_t most_named = 3;
   for (std::size_t i = 0; i < std::min(held.size(), most_named); ++i) {
     message +=

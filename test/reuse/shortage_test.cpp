@@ -198,11 +198,12 @@ TEST_CASE("an allocation waits for a segment that another thread is freeing") {
   const auto allocator = std::make_shared<SlowToFree>(true);
   Runtime runtime{{.allocator = allocator, .max_bytes = 10 * mebibyte}};
   runtime.warm_up_buffers(sluice::Space::device, 10 * mebibyte, 1);
-  const auto trimmer = std::async(std::launch::async, [&] { runtime.trim(); });
+  auto trimmer = std::async(std::launch::async, [&] { runtime.trim(); });
   CHECK(eventually([&] { return runtime.pool("device memory").bytes_freeing == 10 * mebibyte; }));
   auto asker = ask(runtime, 2 * mebibyte);
   CHECK(still_waits(asker));
   allocator->may_free.count_down();
+  trimmer.get();
   CHECK(asker.get().get().size() == 2 * mebibyte);
 }
 
