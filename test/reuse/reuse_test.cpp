@@ -29,6 +29,7 @@ std::size_t buffers_for_chain(Wrap wrap, Unwrap unwrap, const sluice::RuntimeOpt
 }
 
 const auto as_it_is = [](Ints buffer) { return buffer; };
+// NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): it is given only products.
 const auto itself = [](const Ints& buffer) -> const Ints& { return buffer; };
 
 }  // namespace

@@ -1,7 +1,7 @@
 // Each block is a mistake, which mistakes.sh compiles alone. Its comment is part of the one error to expect.
 #include <sluice/pipeline/graph.hpp>
 
-using sluice::Context;
+using sluice::Context;  // NOLINT(misc-unused-using-decls): only the mistakes use it.
 
 void function_mistakes([[maybe_unused]] sluice::Graph& graph) {
 #ifdef TOO_FEW_NAMES  // one name for each parameter

@@ -142,7 +142,7 @@ TEST_CASE("A previous product is kept no longer than later frames need it") {
   graph.add<Join>("join", std::size_t{2});
   graph.add("token", {"token"}, {"token"}, [&](Context& ctx, Previous<std::shared_ptr<int>>) {
     filled(ctx, 0);
-    return token;
+    return std::shared_ptr<int>{token};
   });
   {
     IntPipeline pipeline{runtime, std::move(graph)};

@@ -44,6 +44,9 @@ Ints combine(Context& ctx, Ints base, std::span<const Ints* const> inputs, int o
     // The copy is dropped before it is read: the scope has to keep it.
     local.at(i) = inputs[i]->device() == ctx.device() ? inputs[i]->data() : ctx.copy(*inputs[i]).data();
   }
+  // It allocates before it launches, since an allocation may take over the thread's last error.
+  const int* const old = base.data();
+  if (base.empty()) base = ctx.allocate<int>(length);
   // If anything else wrote to the scratch meanwhile, its two ends would not cancel out below.
   const std::size_t scratch_length = (2 * length << (static_cast<unsigned>(offset) % 10)) + (offset % 7);
   Ints scratch = ctx.allocate<int>(scratch_length);
@@ -52,8 +55,6 @@ Ints combine(Context& ctx, Ints base, std::span<const Ints* const> inputs, int o
   int* const far_end = scratch.data() + scratch_length - length;
   test::affine(ctx.stream(), far_end, far_end, length, -1, 0);
 
-  const int* const old = base.data();
-  if (base.empty()) base = ctx.allocate<int>(length);
   test::affine(ctx.stream(), old, base.data(), length, 3, offset);
   for (const int* input : std::span{local}.first(inputs.size())) {
     test::add(ctx.stream(), base.data(), input, base.data(), length);

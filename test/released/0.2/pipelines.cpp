@@ -147,7 +147,7 @@ CASE(replay_gives_the_same_frames_and_can_be_turned_off) {
 
 /// A pipeline that notes what `function` makes of each input.
 template <class Input, class Function>
-Pipeline<Input> noting(Runtime& runtime, Ints& notes, Function function) {
+Pipeline<Input> noting(Runtime& runtime, Ints& notes, const Function& function) {
   Graph graph;
   graph.input<Input>("input");
   graph.add_serial("note", {"input"}, {}, [&notes, function](Context& ctx, const Input& input) {

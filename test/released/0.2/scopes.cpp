@@ -149,7 +149,7 @@ CASE(a_scope_may_name_the_legacy_stream) {
 }
 
 struct Scaled {
-  static constexpr bool owns_its_buffers = true;
+  [[maybe_unused]] static constexpr bool owns_its_buffers = true;
 
   void visit_parts(sluice::Parts& parts) { parts(bytes); }
   Scaled copy_to_device(Context& ctx) const { return {ctx.copy(bytes), scale}; }
