@@ -18,18 +18,18 @@ database_with_sources() (
     xargs -r -d '\n' grep -H '^#include' |
     jq -Rn --slurpfile known compile_commands.json '
       [inputs | capture("(?<unit>.*):#include *<(?<source>.*)>") as $found | $known[0][] | select(.file == $found.unit)
-        | .file = $found.source | .command |= rtrimstr($found.unit) + ($found.source | @sh)] + $known[0]'
+        | .file = $found.source | .command |= rtrimstr($found.unit) + ($found.source | @sh)] + $known[0]
+      | unique_by(.file)'
 )
 
-# tidy FILE. The compile database has no entry for headers, device code or consumers, so
-# clang-tidy borrows a neighbour's command for them, and the extra arguments supply what that may lack.
+# tidy FILE. The compile database has no entry for headers, device code or consumers, so clang-tidy borrows a
+# neighbour's command for them, and the extra arguments supply what that may lack.
 tidy() {
   local extra=(-std=c++20 -Wno-unknown-warning-option -Wno-pragma-once-outside-header -Wno-c2y-extensions)
   extra+=("-I$root/include" "-I$root/lib" "-I$root/test")
   local output status=0
   case $1 in
     *sluice-sim/src/*) extra+=("-I$root/subprojects/sluice-sim/"{src,src/ptx,include}) ;;
-    *lib/jit/*) extra+=('-DSLUICE_CUDA_INCLUDE_DIR=""') ;;
     *.cu | *.cuh)
       extra+=(-Wno-ignored-attributes) # Clang does not know __managed__.
       extra+=(-xcuda --cuda-host-only -nocudalib "--cuda-path=${cuda_root:?}" -Wno-unknown-cuda-version)

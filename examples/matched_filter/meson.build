@@ -4,7 +4,7 @@ matched_filter_inputs_dep = declare_dependency(
   link_with: static_library(
     'matched-filter-inputs',
     files('chirps.cpp', 'search/samples.cpp', 'io/inputs.cpp', 'io/npy.cpp', 'io/text.cpp'),
-    dependencies: fmt_dep,
+    dependencies: [fmt_dep, cudart_dep.partial_dependency(compile_args: true)],
   ),
   dependencies: fmt_dep,
 )

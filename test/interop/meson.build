@@ -22,7 +22,11 @@ endif
 
 # ./dev puts DLPack's header and NumPy in .deps, since Debian's are older than DLPack 1.
 dlpack_dep = declare_dependency(compile_args: '-isystem' + dev_libs / 'include')
-with_dlpack = meson.get_compiler('cpp').has_header_symbol('dlpack/dlpack.h', 'DLPACK_MAJOR_VERSION', dependencies: dlpack_dep)
+# Meson remembers a failed check of a header for good, and ./dev may install this one after a first build.
+with_dlpack = (
+  fs.exists(dev_libs / 'include/dlpack/dlpack.h')
+  or meson.get_compiler('cpp').has_header_symbol('dlpack/dlpack.h', 'DLPACK_MAJOR_VERSION')
+)
 if not with_dlpack
   subdir_done()
 endif
