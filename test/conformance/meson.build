@@ -28,6 +28,7 @@ catch2_tests += {
 device_tests += {
   'name': 'conformance-thrust',
   'program': simulator.get_variable('ptx_thrust'),
+  'args': ['captures'],
   'suite': 'conformance',
   'once': true,
   'plain_cuda': true,

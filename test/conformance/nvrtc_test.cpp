@@ -5,6 +5,7 @@
 #include <iterator>
 #include <vector>
 
+#include <dlfcn.h>
 #include <nvrtc.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -32,8 +33,17 @@ struct Extras {
   const char* name_expression = nullptr;
 };
 
+// NVRTC has no run path of its own, so it finds these only on the system's path or if they are loaded.
+void load_builtins() {
+  int major = 0;
+  int minor = 0;
+  ok(nvrtcVersion(&major, &minor));
+  dlopen(("libnvrtc-builtins.so." + std::to_string(major) + '.' + std::to_string(minor)).c_str(), RTLD_LAZY);
+}
+
 Compiled compile(const std::string& source, const std::vector<std::string>& options = {"-arch=sm_80"},
                  Extras extras = {}) {
+  load_builtins();
   nvrtcProgram program = nullptr;
   const char* header = "";
   ok(nvrtcCreateProgram(&program, source.c_str(), "main.cu", extras.header_name != nullptr ? 1 : 0, &header,

@@ -22,6 +22,8 @@ install_and_move() {
   mv "$scratch/staged${PREFIX:?}" "$prefix"
   libdir=$prefix/${LIBDIR:?}
   export PKG_CONFIG_PATH=$libdir/pkgconfig:${PKG_CONFIG_PATH-} CMAKE_PREFIX_PATH=$prefix
+  # Meson may choose lib64, where Debian's CMake does not look.
+  [[ $LIBDIR != lib64 ]] || CMAKE_PREFIX_PATH+=:$libdir/cmake
   PATH=$prefix/bin:$PATH
 }
 

@@ -1,4 +1,5 @@
 // Thrust's and CUB's device-wide algorithms give the standard library's results. Only CUB's can be captured.
+// With any argument, it checks only the captures.
 #include <algorithm>
 #include <numeric>
 #include <random>
@@ -20,7 +21,7 @@ struct Halve {
   __host__ __device__ int operator()(int a) const { return a / 2; }
 };
 
-int main() {
+int main(int argc, char** /*argv*/) {
   // Many tiles and a ragged last one, so that blocks look back at those before them.
   constexpr int count = 50'003;
   std::mt19937_64 random{test_seed()};
@@ -56,6 +57,8 @@ int main() {
           "Thrust ruins a capture");
     cudaGetLastError();
   }
+
+  if (argc > 1) return failures == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 
   thrust::transform(thrust::device, first, first + count, first, Halve{});
   std::ranges::transform(host, host.begin(), Halve{});
