@@ -26,7 +26,7 @@ catch2_tests += {
 
 # Which of Thrust's and CUB's calls can be captured.
 device_tests += {
-  'name': 'conformance-thrust',
+  'name': 'thrust-captures',
   'program': simulator.get_variable('ptx_thrust'),
   'args': ['captures'],
   'suite': 'conformance',
