@@ -67,7 +67,9 @@ class DeviceSet {
 
   struct Pools {
     Pools(int device, std::size_t max_streams, Waiting waiting, Watcher& watcher, Health& health)
-        : events{device, waiting, health}, streams{device, max_streams, events, watcher, health} {}
+        : events{device, cudaEventDisableTiming | (waiting == Waiting::sleeping ? cudaEventBlockingSync : 0U),
+                 health},
+          streams{device, max_streams, events, watcher, health} {}
     EventPool events;
     StreamPool streams;
   };

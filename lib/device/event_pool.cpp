@@ -6,10 +6,8 @@
 
 namespace sluice::detail {
 
-EventPool::EventPool(int device, Waiting waiting, Health& health)
-    : device_{device},
-      flags_{cudaEventDisableTiming | (waiting == Waiting::sleeping ? cudaEventBlockingSync : 0U)},
-      health_{health} {
+EventPool::EventPool(int device, unsigned flags, Health& health)
+    : device_{device}, flags_{flags}, health_{health} {
   idle_.reserve(max_idle);
 }
 

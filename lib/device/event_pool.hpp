@@ -7,7 +7,6 @@
 #include <cuda_runtime_api.h>
 
 #include <sluice/core/resource.hpp>
-#include <sluice/device/waiting.hpp>
 
 #include "device/health.hpp"
 
@@ -16,7 +15,8 @@ namespace sluice::detail {
 /// The events of one device. An event can be recorded only on a stream of its own device.
 class EventPool final : public Resource {
  public:
-  EventPool(int device, Waiting waiting, Health& health);
+  /// `flags` are those of `cudaEventCreateWithFlags`.
+  EventPool(int device, unsigned flags, Health& health);
   ~EventPool() override = default;
 
   [[nodiscard]] cudaEvent_t take();

@@ -20,13 +20,7 @@ std::chrono::nanoseconds elapsed(cudaEvent_t from, cudaEvent_t to) {
 
 void DeviceClock::stamp(cudaStream_t stream, std::vector<Stamp>& stamps) {
   Stamp& stamp = stamps.emplace_back();
-  if (const std::scoped_lock lock{mutex_}; !idle_.empty()) {
-    stamp.event = idle_.back();
-    idle_.pop_back();
-  }
-  if (stamp.event == nullptr) {
-    check(cudaEventCreateWithFlags(&stamp.event, cudaEventDefault), "cudaEventCreateWithFlags");
-  }
+  stamp.event = events_.take();
   stamp.recorded = std::chrono::steady_clock::now();
   check(cudaEventRecord(stamp.event, stream), "cudaEventRecord");
 }
@@ -79,28 +73,15 @@ std::vector<Instant> DeviceClock::read(std::vector<Stamp>& stamps) {
   return times;
 }
 
-void DeviceClock::give_back(std::vector<Stamp>& stamps) {
-  constexpr std::size_t most_idle = 4096;
-  const std::scoped_lock lock{mutex_};
+void DeviceClock::give_back(std::vector<Stamp>& stamps) noexcept {
   for (const Stamp& stamp : std::exchange(stamps, {})) {
-    if (stamp.event == nullptr) continue;
-    if (idle_.size() < most_idle) {
-      idle_.push_back(stamp.event);
-    } else {
-      check(cudaEventDestroy(stamp.event), "cudaEventDestroy");
-    }
+    if (stamp.event != nullptr) events_.put(stamp.event);
   }
 }
 
-bool DeviceClock::has_events() {
-  const std::scoped_lock lock{mutex_};
-  return anchor_ != nullptr || !idle_.empty();
-}
-
-void DeviceClock::destroy_events() {
-  const std::scoped_lock lock{mutex_};
-  if (anchor_ != nullptr) idle_.push_back(std::exchange(anchor_, nullptr));
-  for (cudaEvent_t event : std::exchange(idle_, {})) check(cudaEventDestroy(event), "cudaEventDestroy");
+void DeviceClock::close() noexcept {
+  if (anchor_ != nullptr) events_.put(std::exchange(anchor_, nullptr));
+  events_.close();
 }
 
 }  // namespace sluice::detail

@@ -39,7 +39,7 @@ void DeviceSpan::read() {
 
 void DeviceSpan::unreferenced() noexcept {
   if (intact_) observer_.attempt_on(track_.device, [this] { read(); });
-  observer_.attempt_on(track_.device, [this] { clock_.give_back(stamps_); });
+  clock_.give_back(stamps_);
   delete this;
 }
 

@@ -33,7 +33,7 @@ std::unique_ptr<ScopeHooks> Observer::scope_opened(Account& account, std::string
 
 DeviceClock& Observer::clock(int device) {
   const std::scoped_lock lock{mutex_};
-  return clocks_[device];
+  return clocks_.try_emplace(device, device, health_).first->second;
 }
 
 void Observer::complain(const std::exception_ptr& error) noexcept {
@@ -51,9 +51,7 @@ void Observer::abandoned() noexcept {
 }
 
 void Observer::closed() noexcept {
-  for (auto& entry : clocks_) {
-    if (entry.second.has_events()) attempt_on(entry.first, [&] { entry.second.destroy_events(); });
-  }
+  for (auto& entry : clocks_) entry.second.close();
   if (trace_) trace_->end();
 }
 

@@ -50,6 +50,25 @@ TEST_CASE("A hand-off gives its product back after a passing error or a fault") 
   }
 }
 
+TEST_CASE("A timing event that cannot be destroyed does not keep the others alive") {
+  NEEDS_SIMULATOR();
+  bool struck = true;
+  for (std::uint64_t nth = 1; struck; ++nth) {
+    INFO("failure " << nth);
+    audit([&] {
+      const sluice_sim::ScopedReset reset;
+      const test::Reports reports;
+      sluice::Runtime runtime{{.observe = {.profile = true}}};
+      test::value_of(runtime, test::make(runtime, 1));
+      runtime.drain();
+      sluice_sim::fail({.call = "cudaEventDestroy", .nth = nth});
+      expect(runtime.close().empty(), "memory is still held");
+      struck = sluice_sim::fault_fired();
+      expect(struck || nth > 3, "too few events were destroyed for some to have been for timing");
+    });
+  }
+}
+
 TEST_CASE("Stream-ordered memory is freed even if no stream can be made for that") {
   NEEDS_SIMULATOR();
   audit([] {
