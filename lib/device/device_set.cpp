@@ -62,7 +62,7 @@ std::vector<Point> DeviceSet::hurry_all() {
   std::vector<Point> ends;
   for (Stream* stream : all_streams()) {
     ends.push_back({stream, std::max(stream->work.newest(), stream->watch.wanted.load())});
-    if (!ends.back().passed()) watcher_.follow(ends.back());
+    if (stream->watch.finished < ends.back().position) watcher_.follow(ends.back());
     watcher_.hurry(*stream);
   }
   return ends;

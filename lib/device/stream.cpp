@@ -50,5 +50,11 @@ void Stream::wait_for(Point point) {
   point.stream->watcher().follow(point);  // It may have recorded an event, which has to be returned.
 }
 
+void Stream::finish_after(std::uint64_t position, QueuedWork& unfinished) noexcept {
+  work.push(unfinished, position);
+  // The thread that found the position passed may have looked at the queue before the work was there.
+  if (timeline.passed() >= position) watcher_.finish_passed(*this);
+}
+
 }  // namespace detail
 }  // namespace sluice

@@ -34,6 +34,8 @@ class Stream final : public Counted {
     std::atomic<bool> has_sleeper{false};
     Stream* next_listed = nullptr;
     Stream* next_queued = nullptr;
+    bool in_line = false;
+    Stream* next_in_line = nullptr;
     std::uint64_t finished_at_last_tick = 0;
     std::uint64_t end_at_last_tick = 0;
     unsigned ticks_stalled = 0;
@@ -68,6 +70,8 @@ class Stream final : public Counted {
 
   /// Orders all later work on this stream after `point`.
   void wait_for(Point point);
+  /// Has `unfinished` finished once the stream has passed `position`, which may be before this returns.
+  void finish_after(std::uint64_t position, QueuedWork& unfinished) noexcept;
 
   StreamClaim claim;
   Timeline timeline;

@@ -60,6 +60,32 @@ void Watcher::hurry(Stream& stream) noexcept {
   (assigned ? sleeper_wake_ : patrol_wake_).notify_one();
 }
 
+void Watcher::line_up(Stream& stream) noexcept {
+  if (waiting_ == Waiting::polling) return hurry(stream);
+  if (stream.watch.has_sleeper || !needs_watching(stream) || !process_running()) return;
+  const std::scoped_lock lock{mutex_};
+  if (std::exchange(stream.watch.in_line, true)) return;
+  (first_in_line_ == nullptr ? first_in_line_ : last_in_line_->watch.next_in_line) = &stream;
+  last_in_line_ = &stream;
+}
+
+void Watcher::hurry_line() noexcept {
+  Lock lock{mutex_};
+  Stream* const first = next_in_line();
+  lock.unlock();
+  if (first != nullptr) hurry(*first);
+}
+
+// Takes streams out of the line until one needs a sleeper.
+Stream* Watcher::next_in_line() noexcept {
+  while (Stream* const stream = first_in_line_) {
+    first_in_line_ = std::exchange(stream->watch.next_in_line, nullptr);
+    stream->watch.in_line = false;
+    if (!stream->watch.has_sleeper && needs_watching(*stream)) return stream;
+  }
+  return nullptr;
+}
+
 void Watcher::poll(Stream& stream) noexcept {
   stream.events.poll(stream.watch.wanted);
   finish_passed(stream);
@@ -165,7 +191,7 @@ void Watcher::unlist_quiet_streams() noexcept {
     if (std::exchange(watch.finished_at_last_tick, finished) == finished) {
       // In this order, `follow` either finds the flag cleared or has its work noticed here.
       watch.listed = false;
-      if (!needs_watching(**link) && (*link)->work.newest() == 0) {
+      if (!needs_watching(**link) && (*link)->work.newest() <= finished) {
         *link = watch.next_listed;
         continue;
       }
@@ -180,28 +206,34 @@ void Watcher::run_sleeper() noexcept {
   while (process_running()) {
     sleeper_wake_.wait(lock, [this] { return queued_ != nullptr || stopping_; });
     if (queued_ == nullptr) return;
-    Stream& stream = *std::exchange(queued_, queued_->watch.next_queued);
-    do {
-      lock.unlock();
-      for (Backoff backoff; needs_watching(stream) && process_running();) {
-        const std::uint64_t finished = stream.watch.finished;
-        finish_passed(stream);
-        stream.events.sleep(stream.watch.wanted);
-        finish_passed(stream);
-        if (stream.watch.finished != finished) {
-          backoff = {};
-        } else {
-          backoff.pause();
-        }
-      }
-      lock.lock();
-      stream.watch.has_sleeper = false;
-      // Whoever hurried the stream just now saw that it had a sleeper, and woke nobody.
-      if (needs_watching(stream)) stream.watch.has_sleeper = true;
-    } while (stream.watch.has_sleeper && process_running());
+    for (Stream* stream = std::exchange(queued_, queued_->watch.next_queued); stream != nullptr;
+         stream = next_in_line()) {
+      sleep_on(*stream, lock);
+    }
     ++spare_sleepers_;
     if (listed_ != nullptr) wake_patrol();
   }
+}
+
+void Watcher::sleep_on(Stream& stream, Lock& lock) noexcept {
+  do {
+    stream.watch.has_sleeper = true;
+    lock.unlock();
+    for (Backoff backoff; needs_watching(stream) && process_running();) {
+      const std::uint64_t finished = stream.watch.finished;
+      finish_passed(stream);
+      stream.events.sleep(stream.watch.wanted);
+      finish_passed(stream);
+      if (stream.watch.finished != finished) {
+        backoff = {};
+      } else {
+        backoff.pause();
+      }
+    }
+    lock.lock();
+    // Whoever hurried the stream before this saw that it had a sleeper, and woke nobody.
+    stream.watch.has_sleeper = false;
+  } while (needs_watching(stream) && process_running());
 }
 
 void Watcher::stop() noexcept {

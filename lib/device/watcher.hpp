@@ -36,6 +36,11 @@ class Watcher {
   void follow(Point point) noexcept;
   /// Has the work that is being followed on `stream` finished as soon as it ends.
   void hurry(Stream& stream) noexcept;
+  /// As `hurry`, but wakes nobody. The stream joins a line, which a sleeper works through when it has
+  /// finished its own stream. If none does, or it is held up on the way, the patrol steps in.
+  void line_up(Stream& stream) noexcept;
+  /// Has one sleeper start on the line.
+  void hurry_line() noexcept;
   /// Finishes, on this thread, the followed work that has ended. It never waits for the device.
   void poll(Stream& stream) noexcept;
   /// Finishes, on this thread, the work that the timeline has passed, unless another thread is doing so.
@@ -48,12 +53,14 @@ class Watcher {
   using Lock = std::unique_lock<std::mutex>;
 
   bool assign_sleeper(Stream& stream) noexcept;
+  Stream* next_in_line() noexcept;
   void wake_patrol() noexcept;
   void run_patrol() noexcept;
   bool patrol_once(Lock& lock, bool tick) noexcept;
   void unlist_quiet_streams() noexcept;
   [[nodiscard]] bool all_have_sleepers() const noexcept;
   void run_sleeper() noexcept;
+  void sleep_on(Stream& stream, Lock& lock) noexcept;
 
   Waiting waiting_;
   std::size_t max_sleepers_;
@@ -66,6 +73,9 @@ class Watcher {
   bool patrol_parked_ = false;
   bool hurried_ = false;
   std::condition_variable patrol_wake_;
+
+  Stream* first_in_line_ = nullptr;
+  Stream* last_in_line_ = nullptr;
 
   Stream* queued_ = nullptr;
   std::size_t spare_sleepers_ = 0;

@@ -14,6 +14,7 @@ void WorkQueue::push(QueuedWork& work, std::uint64_t position) noexcept {
   work.next_ = std::exchange(*link, &work);
   if (work.next_ == nullptr) last_ = &work;
   if (position < oldest_) oldest_ = position;
+  raise_to(newest_, position);
 }
 
 void WorkQueue::finish_up_to(std::uint64_t position) noexcept {
@@ -35,11 +36,6 @@ void WorkQueue::finish_up_to(std::uint64_t position) noexcept {
 
   lock.lock();
   oldest_ = first_ != nullptr ? first_->position_ : none;
-}
-
-std::uint64_t WorkQueue::newest() const noexcept {
-  const std::scoped_lock lock{mutex_};
-  return last_ != nullptr ? last_->position_ : 0;
 }
 
 }  // namespace sluice::detail

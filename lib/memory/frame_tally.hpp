@@ -7,6 +7,8 @@
 #include <memory>
 #include <vector>
 
+#include <sluice/core/counted.hpp>
+
 #include "core/atomic_max.hpp"
 
 namespace sluice::detail {
@@ -21,7 +23,7 @@ struct FrameNeeds {
 };
 
 /// The memory that the frame on one lane has allocated and not yet dropped. Any threads may call at once.
-class FrameTally {
+class FrameTally final : public Counted {
  public:
   explicit FrameTally(std::shared_ptr<FrameNeeds> needs)
       : needs_{std::move(needs)}, held_(needs_->peak.size()) {}
@@ -54,6 +56,9 @@ class FrameTally {
   }
 
  private:
+  ~FrameTally() override = default;
+  void unreferenced() noexcept override { delete this; }
+
   std::shared_ptr<FrameNeeds> needs_;
   std::atomic<std::uint64_t> frame_{0};
   std::vector<std::atomic<std::int64_t>> held_;  // Signed, since a late drop can cross the start of a frame.
@@ -61,7 +66,7 @@ class FrameTally {
 
 /// The frame that a block counts against, if any.
 struct FrameShare {
-  std::shared_ptr<FrameTally> tally;
+  Ref<FrameTally> tally;
   std::uint64_t frame = 0;
 };
 

@@ -93,7 +93,7 @@ void MemoryManager::keep_to_idle_bounds() noexcept {
 Block& MemoryManager::allocate(MemoryPool& pool, const Request& request, const Requester& requester) {
   if (request.bytes > std::min(pool.source().max_bytes(), sizes::largest))
     refuse(pool, request.bytes, requester);
-  if (request.frame) hold_back(*requester.user, pool, request.bytes);
+  if (request.frame != nullptr) hold_back(*requester.user, pool, request.bytes);
 
   bool has_tried_to_grow = false;
   const auto reuse_or_grow = [&]() -> Block* {

@@ -138,8 +138,8 @@ Block& MemoryPool::lend(Block& block, const Request& request) noexcept {
   if (settings_.count_bytes) gauge(request.account).add(request.bytes);
   if (block.segment->kind == Segment::Kind::adopted) return block;
   lent_bytes_ += block.size;
-  if (request.frame) {
-    block.frame = {request.frame, request.frame->frame()};
+  if (request.frame != nullptr) {
+    block.frame = {Ref{request.frame}, request.frame->frame()};
     request.frame->add(index(), block.size);
   }
   return block;

@@ -43,7 +43,7 @@ struct Request {
   std::size_t bytes;  ///< At least 1.
   Stream* stream;     ///< The stream that will use the block. It is null for pinned memory and for a warm-up.
   Account& account;
-  std::shared_ptr<FrameTally> frame{};  ///< The frame that it counts against, if any.
+  FrameTally* frame = nullptr;  ///< The frame that it counts against, if any.
 };
 
 /// The memory of one device, or the pinned memory of all. It lends blocks that need no waiting, and has the

@@ -36,7 +36,7 @@ class MemoryUser {
 
   // The rest is for frames only.
 
-  std::shared_ptr<FrameTally> tally;
+  Ref<FrameTally> tally;
   /// Its queued work that has not finished, plus one until all its producers have run.
   std::atomic<std::size_t> unfinished{0};
   /// Whether its input may own buffers, which it holds without having allocated them.

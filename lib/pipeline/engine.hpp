@@ -59,6 +59,9 @@ class Engine final : public Resource, public std::enable_shared_from_this<Engine
   /// For a lane that is done with its frame. The lane and the engine may be gone when this returns.
   void end_frame(Lane& lane, Ref<FrameFuture> future, std::exception_ptr error) noexcept;
 
+  /// The frames that have a lane, and wait for a thread. The lanes keep the count.
+  std::atomic<std::size_t> frames_not_begun{0};
+
   void collect(std::vector<PoolStats>& stats) const override;
   void trim() override {}
 

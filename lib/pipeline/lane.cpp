@@ -10,6 +10,7 @@ namespace sluice::detail {
 namespace {
 
 using Activity = MemoryUser::Activity;
+using Clock = std::chrono::steady_clock;
 
 thread_local constinit const Engine* running = nullptr;
 
@@ -31,7 +32,7 @@ Lane::Lane(Engine& engine, std::size_t index, int device, std::shared_ptr<FrameN
   }
   stretches_ = Stretch::make_all(engine, *this, steps_, slots_);
   ends_.reserve(2 * steps_.size() + stretches_.size());
-  memory_user_.tally = std::make_shared<FrameTally>(std::move(needs));
+  memory_user_.tally = Ref{new FrameTally{std::move(needs)}};
   if (slots_.front().type->may_hold_memory()) memory_user_.input_may_hold_memory = true;
 }
 
@@ -73,10 +74,13 @@ void Lane::start(Ref<FrameFuture> future, std::uint64_t turn) noexcept {
   frame_ = future_->index;
   turn_ = turn;
   begun_ = failed_ = false;
+  ++engine_.frames_not_begun;
   engine_.executor().post(task_);
 }
 
 void Lane::begin_frame() noexcept {
+  --engine_.frames_not_begun;
+  began_at_ = Clock::now();
   steps_left_ = steps_.size();
   memory_user_.unfinished = 1;
   memory_user_.outputs_may_hold_memory = turn_ > 0 && engine_.outputs_may_hold_memory();
@@ -126,7 +130,7 @@ bool Lane::run_until_parked(CudaSection& section) noexcept {
     if (steps_left_ == 0) return true;
     // What has been queued must be able to finish while the lane waits, since another frame may need its
     // memory.
-    for (const Point end : ends_) mark(end);
+    for (const End& end : ends_) mark(end.point);
     const std::scoped_lock lock{mutex_};
     ready_ = std::exchange(woken_, {});
     if (!ready_.empty()) continue;
@@ -145,12 +149,12 @@ void Lane::wake(Step& step) noexcept {
   engine_.executor().post(task_);
 }
 
-void Lane::note_queued(Point point) noexcept {
-  if (ends_.empty() || ends_.back().stream != point.stream) {
-    std::erase_if(ends_, [&](Point end) { return end.stream == point.stream; });
+void Lane::note_queued(Point point, QueuedWork* unqueued) noexcept {
+  if (ends_.empty() || ends_.back().point.stream != point.stream) {
+    std::erase_if(ends_, [&](const End& end) { return end.point.stream == point.stream; });
     ends_.emplace_back();
   }
-  ends_.back() = point;
+  ends_.back() = {point, unqueued};
 }
 
 // Has the work up to `point` finished when it ends. If the frame has failed, or the record does, the watcher
@@ -164,24 +168,43 @@ void Lane::mark(Point point) const noexcept {
 
 void Lane::leave_streams(CudaSection& section) noexcept {
   if (!process_running()) return;
-  for (const Point end : ends_) {
-    end.stream->claim.give_up(end.position);
-    mark(end);
+  for (const auto& [point, unqueued] : ends_) {
+    point.stream->claim.give_up(point.position);
+    if (unqueued != nullptr) {
+      expect_work();
+      point.stream->finish_after(point.position, *unqueued);
+    }
+    mark(point);
   }
-  // The end of the last stream's work also shows the end of all that it waited for.
-  for (const Point end : ends_) {
-    Stream& last = *ends_.back().stream;
-    if (end.stream != &last && last.is_after(end)) continue;
+  await_ends();
+  section.disown_error();  // The user's destructors may have run.
+  ends_.clear();
+}
+
+// Waking a sleeper costs as much as two kernel launches. So while short frames are waiting for a thread,
+// their streams line up, and the last frame but one wakes a sleeper for them all.
+void Lane::await_ends() noexcept {
+  constexpr std::chrono::microseconds short_frame{100};
+  Watcher& watcher = state_.devices().watcher();
+  const std::size_t frames_behind = engine_.frames_not_begun;
+  const bool lines_up = frames_behind > 0 && Clock::now() - began_at_ < short_frame;
+  for (const End& end : ends_) {
+    // The end of the last stream's work also shows the end of all that it waited for.
+    Stream& stream = *end.point.stream;
+    if (&end != &ends_.back() && ends_.back().point.stream->is_after(end.point)) continue;
     // A query seldom finds work over that has only just been queued. So after a miss, some frames go without.
     if (frames_without_query_ == 0) {
-      await(*end.stream, section);
-      if (!end.passed()) frames_without_query_ = 16;
+      watcher.poll(stream);
+      if (!end.point.passed()) frames_without_query_ = 16;
+    }
+    if (lines_up) {
+      watcher.line_up(stream);
     } else {
-      end.stream->watcher().hurry(*end.stream);
+      watcher.hurry(stream);
     }
   }
   if (frames_without_query_ > 0) --frames_without_query_;
-  ends_.clear();
+  if (frames_behind == 1 || (frames_behind > 1 && !lines_up)) watcher.hurry_line();
 }
 
 void Lane::await(Stream& stream, CudaSection& section) noexcept {
@@ -202,7 +225,7 @@ void Lane::give_up(Slot& slot) noexcept {
     }
   }
   if (!slot.kept) slot.carried_value = {};
-  slot.release();
+  if (!slot.lasts_the_frame()) slot.release();
 }
 
 bool Lane::interrupted() noexcept {
@@ -231,9 +254,12 @@ void Lane::inputs_resolved() noexcept {
     const Retiring retiring;
     if (!failed_ && !error) error = caught([this] { engine_.frame_format().fill(*future_, slots_); });
     for (Slot* slot : counted_) {
-      if (!slot->kept) continue;
-      slot->carried_value = {};
-      slot->release();
+      if (slot->lasts_the_frame()) {
+        slot->destroy();
+      } else if (slot->kept) {
+        slot->carried_value = {};
+        slot->release();
+      }
     }
     future_->drop_parameters();
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <deque>
 #include <memory>
 #include <mutex>
@@ -49,7 +50,9 @@ class Lane final : public PendingInputs {
   [[nodiscard]] FrameFuture& future() const noexcept { return *future_; }
   /// Each call is matched by one of `work_ended`.
   void expect_work() noexcept { ++memory_user_.unfinished; }
-  void note_queued(Point point) noexcept;
+  /// Notes where a scope ended. If the scope's work is not in the stream's queue, pass it as `unqueued`. The
+  /// lane then queues it if it is the frame's last on that stream.
+  void note_queued(Point point, QueuedWork* unqueued = nullptr) noexcept;
   /// All the slot's users have run, so the value gives up its buffers.
   void give_up(Slot& slot) noexcept;
   /// Finishes the stream's work if it has all ended, and otherwise has the watcher do so promptly.
@@ -67,6 +70,12 @@ class Lane final : public PendingInputs {
     Lane& lane;
   };
 
+  /// The frame's last work on one stream.
+  struct End {
+    Point point;
+    QueuedWork* unqueued;
+  };
+
   struct FreeAligned {
     void operator()(std::byte* bytes) const noexcept { ::operator delete(bytes, alignment); }
     std::align_val_t alignment;
@@ -78,6 +87,7 @@ class Lane final : public PendingInputs {
   bool run_until_parked(CudaSection& section) noexcept;
   void mark(Point point) const noexcept;
   void leave_streams(CudaSection& section) noexcept;
+  void await_ends() noexcept;
   void inputs_resolved() noexcept override;
 
   Engine& engine_;
@@ -100,13 +110,14 @@ class Lane final : public PendingInputs {
   std::uint64_t frame_ = 0;
   std::uint64_t turn_ = 0;
   bool begun_ = false;
+  std::chrono::steady_clock::time_point began_at_;
   bool failed_ = false;
   Failure failure_;
   Step::Queue ready_;
   std::size_t steps_left_ = 0;
   unsigned frames_without_query_ = 0;
-  std::vector<Point> ends_;  // The frame's last work on each stream. The newest of all comes last.
-  PointSet uses_;            // Room for `give_up`.
+  std::vector<End> ends_;  // The newest comes last.
+  PointSet uses_;          // Room for `give_up`.
 
   std::mutex mutex_;
   Step::Queue woken_;

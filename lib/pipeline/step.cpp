@@ -116,19 +116,19 @@ Slot::State Step::state_of_inputs() const noexcept {
   return all;
 }
 
-// The lane counts the work before it is queued, since it may end at once.
 void Step::open_scope(CudaSection& section, Part part) noexcept {
-  lane_.expect_work();
   may_free_memory = ends_a_destructor_wait_;
   scope_.open(section, {&origin(), lane_.frame(), part});
 }
 
+bool Step::needs_finishing() noexcept {
+  left_unqueued_ = holds.empty() && held_.empty() && phase_ != Phase::acquiring;
+  if (!left_unqueued_) lane_.expect_work();
+  return !left_unqueued_;
+}
+
 void Step::note_scope_ended() noexcept {
-  if (origin().point.stream != nullptr) {
-    lane_.note_queued(origin().point);
-  } else {
-    lane_.work_ended();
-  }
+  if (origin().point.stream != nullptr) lane_.note_queued(origin().point, left_unqueued_ ? this : nullptr);
 }
 
 void Step::acquire(CudaSection& section) noexcept {
@@ -236,7 +236,7 @@ void Step::leave(Queue& ready, CudaSection& section) noexcept {
 }
 
 void Step::release_slots() noexcept {
-  for (Slot* slot : counted_) slot->release();
+  for (Slot* slot : held_) slot->release();
 }
 
 // A fault needs no handling here. The lane asks the runtime when it goes on, and at the end of the frame.

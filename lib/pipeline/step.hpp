@@ -77,6 +77,7 @@ class Step final : public QueuedWork {
   /// Its work has ended.
   void release_slots() noexcept;
 
+  bool needs_finishing() noexcept override;
   void finish() noexcept override;
 
  private:
@@ -117,6 +118,7 @@ class Step final : public QueuedWork {
   std::vector<Binding> inputs_;
   std::vector<Binding> outputs_;
   std::vector<Slot*> counted_;
+  std::vector<Slot*> held_;  // Those of them that it holds until its work has ended.
   std::vector<Step*> successors_;
   std::size_t predecessors_ = 0;
   std::unique_ptr<StreamingPorts> streaming_;
@@ -128,6 +130,7 @@ class Step final : public QueuedWork {
 
   Phase phase_ = Phase::idle;
   bool has_failed_ = false;
+  bool left_unqueued_ = false;  // Whether its last scope's work needed no finishing.
   std::size_t predecessors_to_run_ = 0;
   Stream* kept_stream_ = nullptr;  // From `acquire` to `produce`.
   Step* next_in_queue_ = nullptr;

@@ -48,6 +48,7 @@ void Step::use_slot(Slot& slot) {
   slot.users.push_back(&origin());
   if (!slot.counted()) return;
   counted_.push_back(&slot);
+  if (!slot.lasts_the_frame()) held_.push_back(&slot);
   ends_a_destructor_wait_ = ends_a_destructor_wait_ || (!slot.kept && !slot.type->passive);
 }
 

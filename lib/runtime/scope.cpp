@@ -95,14 +95,16 @@ void Scope::end(Point point, bool reserve, bool failed) noexcept {
   this_thread.keeper = outer_;
 
   if (Stream* const stream = point.stream) {
-    stream->work.push(owner_.work, point.position);
+    if (owner_.work.needs_finishing()) {
+      stream->finish_after(point.position, owner_.work);
+    } else {
+      stream->work.skip(point.position);
+    }
     if (needs_event_) {
       stream->watcher().follow(point);
     } else {
       stream->watcher().list(*stream);
     }
-    // The thread that found the point passed may have looked at the queue before the work was there.
-    if (point.passed()) stream->watcher().finish_passed(*stream);
     stream->pool().touch(*stream);
   }
   if (stream_ != nullptr && process_running()) stream_->claim.close(reserve ? point.position : 0);

@@ -33,7 +33,8 @@ Storage Scope::allocate(Space space, std::size_t bytes) {
   if (capture_ != nullptr) return hand_out(capture_->allocate(space, bytes, account()), bytes, on_device);
   MemoryManager& memory = state_.memory();
   MemoryPool& pool = on_stream != nullptr ? memory.pool_of(on_device) : memory.pinned_pool();
-  const Request request{bytes, on_stream, account(), owner_.frame != nullptr ? owner_.frame->tally : nullptr};
+  const Request request{bytes, on_stream, account(),
+                        owner_.frame != nullptr ? owner_.frame->tally.get() : nullptr};
   blocks_.reserve_one();
   return hand_out(memory.allocate(pool, request, requester()), bytes, on_device);
 }

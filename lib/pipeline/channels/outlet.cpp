@@ -34,9 +34,8 @@ void Outlet::follow_work(Item& item, const Origin& origin, bool succeeded) noexc
   }
   Stream* const stream = origin.point.stream;
   if (stream == nullptr) return future.finish();
-  stream->work.push(future, origin.point.position);
+  stream->finish_after(origin.point.position, future);
   stream->watcher().follow(origin.point);
-  if (origin.point.passed()) stream->watcher().finish_passed(*stream);
 }
 
 void Outlet::send(Lane& lane, const Origin& origin, Slot::State state) noexcept {
