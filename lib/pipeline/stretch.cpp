@@ -1,6 +1,7 @@
 #include "pipeline/stretch.hpp"
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <utility>
 
@@ -44,14 +45,18 @@ std::vector<std::unique_ptr<Stretch>> Stretch::make_all(const Engine& engine, La
                                                         std::deque<Step>& steps, std::span<Slot> slots) {
   std::vector<std::unique_ptr<Stretch>> all;
   if (engine.stretches() == nullptr) return all;
+  std::map<std::size_t, std::shared_ptr<Chain>> chains;
   for (StretchPlan& plan : engine.stretches()->plans) {
-    if (!plan.caches.empty()) all.push_back(std::make_unique<Stretch>(engine, lane, plan, steps, slots));
+    if (plan.caches.empty()) continue;
+    std::shared_ptr<Chain>& chain = chains[plan.chain];
+    if (!chain) chain = std::make_shared<Chain>();
+    all.push_back(std::make_unique<Stretch>(engine, lane, plan, steps, slots, chain));
   }
   return all;
 }
 
 Stretch::Stretch(const Engine& engine, Lane& lane, StretchPlan& plan, std::deque<Step>& steps,
-                 std::span<Slot> slots)
+                 std::span<Slot> slots, std::shared_ptr<Chain> chain)
     : lane_{lane},
       parts_{engine.runtime(),
              engine.wiring(),
@@ -61,7 +66,8 @@ Stretch::Stretch(const Engine& engine, Lane& lane, StretchPlan& plan, std::deque
              {},
              name_of(plan),
              lane.state().ledger().open(name_of(plan)),
-             lane.state().hooks() != nullptr && lane.state().hooks()->checking()},
+             lane.state().hooks() != nullptr && lane.state().hooks()->checking(),
+             std::move(chain)},
       cache_{plan.caches[lane.index()]},
       wanted_device_{engine.stages()[plan.members.front().node].node->options.device},
       scope_{lane.state(),
@@ -134,6 +140,8 @@ bool Stretch::try_replay(CudaSection& section) noexcept {
     scope_.abort();
     give_up(error);
   }
+  // A replay that failed may have queued work too. One that was never prepared may not have waited.
+  if (replaying_ && replay->work->memory().shares()) parts_.chain->last_use = origin().point;
   if (origin().point.stream != nullptr) {
     lane_.note_queued(origin().point);
   } else {
@@ -235,6 +243,8 @@ void Stretch::prepare(const Replay& replay) {
     if (input->state == Slot::State::present) scope_.read(*input->origin, Access::read, input->name);
   }
   replay.work->prepare(scope_);
+  // The inputs have usually ordered it already, but a producer in between need not have used the device.
+  if (replay.work->memory().shares()) scope_.wait_for(parts_.chain->last_use);
   for (const Replay::Result& result : replay.results)
     results_.push_back(result.copied ? scope_.allocate(Space::device, result.whole.bytes()) : result.whole);
 }

@@ -20,8 +20,8 @@ class Stretch final : public QueuedWork {
   static std::vector<std::unique_ptr<Stretch>> make_all(const Engine& engine, Lane& lane,
                                                         std::deque<Step>& steps, std::span<Slot> slots);
 
-  Stretch(const Engine& engine, Lane& lane, StretchPlan& plan, std::deque<Step>& steps,
-          std::span<Slot> slots);
+  Stretch(const Engine& engine, Lane& lane, StretchPlan& plan, std::deque<Step>& steps, std::span<Slot> slots,
+          std::shared_ptr<Chain> chain);
 
   /// Whether this frame's replay has done the work of `step`, the member whose turn it is.
   bool stands_in_for(const Step& step, CudaSection& section) noexcept;

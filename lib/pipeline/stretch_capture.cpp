@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <set>
 #include <utility>
 
@@ -45,6 +46,7 @@ class StretchCapture {
   }
 
   [[nodiscard]] const Slot& slot(std::size_t product) const { return stand_ins_.at(product).slot; }
+  [[nodiscard]] const RecordedMemory& memory() const noexcept { return work_->memory(); }
 
   /// Captures one member. In the checking mode, it gives the signatures of that member's nodes.
   std::vector<std::string> run(std::size_t place) {
@@ -67,6 +69,15 @@ class StretchCapture {
     std::ranges::sort(signatures);
     return signatures;
   }
+
+  /// Captures all the members, and gives the signatures of each.
+  std::vector<std::vector<std::string>> run_all() {
+    std::vector<std::vector<std::string>> signatures(parts_.plan.members.size());
+    for (std::size_t place = 0; place < signatures.size(); ++place) signatures[place] = run(place);
+    return signatures;
+  }
+
+  void end() { capture_.end(); }
 
   void finish(Replay& replay) {
     capture_.finish();
@@ -130,12 +141,6 @@ class StretchCapture {
   Capture capture_;
 };
 
-/// Whether lending the allocation would keep much more memory than it needs, as a recycled temporary can.
-bool is_wasteful(const Storage& whole) noexcept {
-  constexpr std::size_t negligible = std::size_t{64} << 10;
-  return block_of(whole)->size - whole.bytes() > std::max(whole.bytes(), negligible);
-}
-
 void add_output(Replay& replay, const Slot& output, bool copied) {
   const Storage* const memory = storage_in(output);
   ProductCopy& kept = replay.outputs.emplace_back();
@@ -151,7 +156,7 @@ void add_output(Replay& replay, const Slot& output, bool copied) {
   auto result = std::ranges::find_if(replay.results, holds_it);
   // The work has one reference, the result another, and each output one more.
   if (result == replay.results.end()) result = replay.results.insert(result, {memory->whole(), false, 2});
-  result->copied = result->copied || copied || is_wasteful(result->whole);
+  result->copied = result->copied || copied;
   ++result->idle_references;
 }
 
@@ -195,20 +200,30 @@ void Step::produce_into(std::vector<Slot*>& ports) {
 
 std::shared_ptr<const Replay> record_stretch(const StretchParts& parts, int device, bool copy_outputs,
                                              CudaSection& section) {
+  SharedBlocks* const shared = &parts.chain->temporaries;
   // Other threads cannot use the default stream during this capture, so it is made only until it succeeds.
   if (parts.checking && !parts.plan.probed) {
-    StretchCapture probe{parts, device, {.bars_default_stream = true}, section};
-    for (std::size_t i = 0; i < parts.plan.members.size(); ++i) probe.run(i);
+    StretchCapture{parts, device, {.bars_default_stream = true, .shared = shared}, section}.run_all();
     parts.plan.probed = true;
   }
   auto replay = std::make_shared<Replay>();
-  StretchCapture capture{parts, device, {.will_be_repeated = parts.checking}, section};
-  for (std::size_t i = 0; i < parts.plan.members.size(); ++i) replay->signatures.push_back(capture.run(i));
-  capture.finish(*replay);
+  Capture::Settings settings{.will_be_repeated = parts.checking, .shared = shared};
+  std::optional<StretchCapture> capture{std::in_place, parts, device, settings, section};
+  replay->signatures = capture->run_all();
+  // An output must neither be overwritten by another stretch nor keep a large temporary. Only a capture shows
+  // which allocations become outputs, so it takes a second one to set them apart.
+  if (capture->memory().has_misplaced()) {
+    settings.set_apart = capture->memory().lasting();
+    capture->end();
+    replay->signatures = capture.emplace(parts, device, settings, section).run_all();
+    if (capture->memory().has_misplaced())
+      raise(ErrorKind::invalid_use, "the producers did not allocate the same buffers in each call");
+  }
+  capture->finish(*replay);
   for (const std::size_t product : parts.plan.outputs) {
     // What the frame keeps, or another producer takes, is likely to outlast the frame.
     const Wiring::Product& output = parts.wiring.products[product];
-    add_output(*replay, capture.slot(product), copy_outputs || output.kept || output.taker != Wiring::none);
+    add_output(*replay, capture->slot(product), copy_outputs || output.kept || output.taker != Wiring::none);
   }
   return replay;
 }

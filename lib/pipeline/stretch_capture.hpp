@@ -9,6 +9,12 @@
 
 namespace sluice::detail {
 
+/// What the stretches of one chain share on one lane. Only that lane touches it.
+struct Chain {
+  SharedBlocks temporaries;
+  Point last_use;  ///< The end of the latest replay that had any of them.
+};
+
 /// One lane's view of a stretch.
 struct StretchParts {
   const RuntimeLink& runtime;
@@ -20,6 +26,7 @@ struct StretchParts {
   std::string name;
   Account& account;
   bool checking;
+  std::shared_ptr<Chain> chain;
 };
 
 /// Calls the stretch's producers under capture, with stand-ins for the frame's products, which it leaves as

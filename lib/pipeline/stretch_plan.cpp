@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 #include <tuple>
+#include <utility>
 
 #include "core/raise.hpp"
 #include "runtime/capture.hpp"
@@ -32,25 +33,33 @@ std::string obstacle_of(const GraphSpec& graph, const Wiring& wiring, std::size_
 
 auto placement_of(const Node& node) { return std::pair{node.options.device, node.options.priority}; }
 
-/// Producers share a stretch if they have the same placement and depth. The depth grows along every edge but
-/// those inside a stretch, so no path can leave a stretch and come back to it.
-void group(const GraphSpec& graph, const Wiring& wiring, const std::vector<bool>& fit,
-           std::deque<StretchPlan>& plans) {
+/// The nodes, each after all that it follows.
+std::vector<std::size_t> in_order(const Wiring& wiring) {
   std::vector<std::size_t> order;
   std::vector<std::size_t> waiting;
   for (const Wiring::Links& links : wiring.nodes) {
     if (links.predecessors == 0) order.push_back(waiting.size());
     waiting.push_back(links.predecessors);
   }
-  std::vector<std::size_t> depths(waiting.size());
-  std::map<std::pair<std::size_t, decltype(placement_of(Node{}))>, StretchPlan*> open;
   for (std::size_t i = 0; i < order.size(); ++i) {
-    const std::size_t node = order[i];
+    for (const std::size_t next : wiring.nodes[order[i]].successors) {
+      if (--waiting[next] == 0) order.push_back(next);
+    }
+  }
+  return order;
+}
+
+/// Producers share a stretch if they have the same placement and depth. The depth grows along every edge but
+/// those inside a stretch, so no path can leave a stretch and come back to it.
+void group(const GraphSpec& graph, const Wiring& wiring, const std::vector<bool>& fit,
+           std::deque<StretchPlan>& plans) {
+  std::vector<std::size_t> depths(wiring.nodes.size());
+  std::map<std::pair<std::size_t, decltype(placement_of(Node{}))>, StretchPlan*> open;
+  for (const std::size_t node : in_order(wiring)) {
     const auto placement = placement_of(*graph.nodes[node]);
     for (const std::size_t next : wiring.nodes[node].successors) {
       const bool together = fit[node] && fit[next] && placement == placement_of(*graph.nodes[next]);
       depths[next] = std::max(depths[next], depths[node] + (together ? 0 : 1));
-      if (--waiting[next] == 0) order.push_back(next);
     }
     if (!fit[node]) continue;
     StretchPlan*& plan = open[{depths[node], placement}];
@@ -103,6 +112,33 @@ void put_first_member_first(const StretchPlan& plan, Wiring& wiring) {
   }
 }
 
+/// A stretch continues a chain whose last stretch is upstream of it and has the same placement. So stretches
+/// that could overlap on the device never share a chain. Here a stretch is known by its first member.
+void link_chains(const GraphSpec& graph, const Wiring& wiring, std::deque<StretchPlan>& plans) {
+  std::vector<StretchPlan*> plan_of(wiring.nodes.size());
+  for (StretchPlan& plan : plans) plan_of[plan.members.front().node] = &plan;
+  std::vector<std::size_t> lasts;  // By chain.
+  std::vector<std::set<std::size_t>> upstream(wiring.nodes.size());
+  for (const std::size_t node : in_order(wiring)) {
+    std::set<std::size_t> stretches = std::move(upstream[node]);
+    if (StretchPlan* const plan = plan_of[node]) {
+      const auto last = std::ranges::find_if(lasts, [&](std::size_t other) {
+        return stretches.contains(other) &&
+               placement_of(*graph.nodes[other]) == placement_of(*graph.nodes[node]);
+      });
+      plan->chain = static_cast<std::size_t>(last - lasts.begin());
+      if (last == lasts.end()) {
+        lasts.push_back(node);
+      } else {
+        stretches.erase(std::exchange(*last, node));
+      }
+      stretches.insert(node);
+    }
+    for (const std::size_t next : wiring.nodes[node].successors)
+      upstream[next].insert(stretches.begin(), stretches.end());
+  }
+}
+
 }  // namespace
 
 void StretchPlan::note_eager(std::string_view reason) noexcept {
@@ -131,6 +167,7 @@ std::shared_ptr<Stretches> Stretches::find(const GraphSpec& graph, Wiring& wirin
     put_first_member_first(plan, wiring);
     for (std::size_t lane = 0; lane < lanes; ++lane) plan.caches.emplace_back();
   }
+  link_chains(graph, wiring, found->plans);
   for (std::size_t i = 0; i < fit.size(); ++i) {
     const Node& node = *graph.nodes[i];
     if (fit[i] || !node.options.replayable) continue;

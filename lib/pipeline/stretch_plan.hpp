@@ -32,6 +32,8 @@ class StretchPlan {
   std::vector<std::size_t> inputs;   ///< The products that they read and others make.
   std::vector<std::size_t> outputs;  ///< The products that they make and others read, or the frame keeps.
   std::deque<ReplayCache> caches;    ///< By lane. There are none if the stretch can never be replayed.
+  /// Stretches with the same number share their temporaries. Of any two, one is upstream of the other.
+  std::size_t chain = 0;
   std::atomic<std::uint64_t> replayed{0};
   std::atomic<std::uint64_t> recordings{0};
   /// Whether the checking mode has found that the members keep off the default stream.

@@ -25,8 +25,12 @@ Capture::StrictMode::~StrictMode() {
   }
 }
 
-Capture::Capture(RecordedWork& work, CudaSection& section, const Settings& settings)
-    : work_{work}, section_{section}, settings_{settings}, mode_{work.device()}, turn_{std::in_place} {
+Capture::Capture(RecordedWork& work, CudaSection& section, Settings settings)
+    : work_{work},
+      section_{section},
+      settings_{std::move(settings)},
+      mode_{work.device()},
+      turn_{std::in_place} {
   add_branch();
   check(cudaStreamBeginCapture(streams().front()->handle(), cudaStreamCaptureModeThreadLocal),
         "cudaStreamBeginCapture");
@@ -140,12 +144,16 @@ cudaGraph_t Capture::graph() const {
   return graph;
 }
 
-void Capture::finish() {
+void Capture::end() {
   cudaStream_t origin = streams().front()->handle();
   for (std::size_t branch = 1; branch < last_parts_.size(); ++branch)
     check(cudaStreamWaitEvent(origin, parts_[last_parts_[branch]].end, 0), "cudaStreamWaitEvent");
   capturing_ = false;
   check(cudaStreamEndCapture(origin, &graph_), "cudaStreamEndCapture");
+}
+
+void Capture::finish() {
+  end();
   if (settings_.repeats != nullptr) return;
   if (!work_.memory_.complete()) throw std::bad_alloc{};
   refuse_unsafe_nodes(graph_, work_.name());
@@ -153,20 +161,23 @@ void Capture::finish() {
   cudaGraphExec_t made = nullptr;
   check(cudaGraphInstantiate(&made, graph_, 0), "cudaGraphInstantiate");
   work_.graph_ = made;
+  if (settings_.shared != nullptr) work_.memory_.share_spares(*settings_.shared);
 }
 
 Block& Capture::allocate(Space space, std::size_t bytes, Account& account) {
   RecordedMemory& memory = work_.memory_;
   MemoryManager& pools = work_.runtime().state(passkey).memory();
   MemoryPool& pool = space == Space::device ? pools.pool_of(device()) : pools.pinned_pool();
+  const std::size_t next = memory.allocations().size();
   Block* block = nullptr;
   if (settings_.repeats != nullptr) {
     const auto& before = settings_.repeats->memory().allocations();
-    const std::size_t next = memory.allocations().size();
     if (next < before.size() && before[next].bytes == bytes && &before[next].block->pool() == &pool)
       block = before[next].block;
-  } else if (space == Space::device) {
+  } else if (space == Space::device && std::ranges::count(settings_.set_apart, next) == 0) {
     block = memory.take_spare(bytes, parts_.back().after);
+    if (block == nullptr && settings_.shared != nullptr)
+      block = memory.borrow(*settings_.shared, pool, bytes);
   }
   // With no stream, the pool gives memory that no queued work uses, so a replay can have it on any stream.
   if (block == nullptr) block = &new_block(pool, {bytes, nullptr, account});

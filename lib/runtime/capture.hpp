@@ -29,10 +29,15 @@ class Capture {
     /// Work whose streams and memory to use again, so that the same calls give the same nodes. No replay of
     /// it may be under way.
     const RecordedWork* repeats = nullptr;
+    /// Blocks to use before the pool's. Once it is finished, the work adds its own temporaries to them. The
+    /// caller must keep the replays of all that share them from overlapping.
+    SharedBlocks* shared = nullptr;
+    /// The indices of the allocations that get new blocks, and so neither spares nor shared ones.
+    std::vector<std::size_t> set_apart{};
   };
 
   /// Makes the work's device current, and begins to capture.
-  Capture(RecordedWork& work, CudaSection& section, const Settings& settings);
+  Capture(RecordedWork& work, CudaSection& section, Settings settings);
   ~Capture();
   Capture(const Capture&) = delete;
   Capture& operator=(const Capture&) = delete;
@@ -42,6 +47,8 @@ class Capture {
   int run_part(Scope& scope, PartSet after, const std::function<void()>& body);
   /// The graph so far.
   [[nodiscard]] cudaGraph_t graph() const;
+  /// Ends the capture, for work that will not be launched.
+  void end();
   /// Ends the capture and, unless it is a repeat, makes the work ready to launch.
   void finish();
 

@@ -22,13 +22,17 @@ struct Recipe {
   std::size_t second;
 };
 
-/// Product 0 is the source's, and each recipe makes the next.
-std::vector<Recipe> draw_recipes(std::mt19937& random) {
+/// Product 0 is the source's, and each recipe makes the next. In a deep graph, each reads one of the latest
+/// two products and every third is not replayable. That gives chains of stretches, which share their
+/// temporaries.
+std::vector<Recipe> draw_recipes(std::mt19937& random, bool deep) {
   std::vector<Recipe> recipes;
   std::vector<std::size_t> readable{0};
   for (std::size_t made = 1; made <= 12; ++made) {
-    const std::size_t first = random() % readable.size();
-    recipes.push_back({static_cast<Kind>(random() % static_cast<unsigned>(Kind::count)), random() % 4 != 0,
+    const std::size_t choices = deep && readable.size() > 2 ? 2 : readable.size();
+    const std::size_t first = readable.size() - 1 - (random() % choices);
+    const bool is_replayable = deep ? made % 3 != 0 : random() % 4 != 0;
+    recipes.push_back({static_cast<Kind>(random() % static_cast<unsigned>(Kind::count)), is_replayable,
                        random() % 2 == 0, readable[first], readable[random() % readable.size()]});
     if (recipes.back().kind == Kind::in_place) {
       if (readable[first] > 0) recipes[readable[first] - 1].kept = false;
@@ -106,9 +110,9 @@ std::uint64_t run(const std::vector<Recipe>& recipes, const sluice::RuntimeOptio
 
 TEST_CASE("Random graphs give the same values with replay on, off and checked") {
   std::mt19937 random{Catch::getSeed()};
-  for (int trial = 0; trial < 8; ++trial) {
+  for (int trial = 0; trial < 12; ++trial) {
     INFO("trial " << trial);
-    const std::vector<Recipe> recipes = draw_recipes(random);
+    const std::vector<Recipe> recipes = draw_recipes(random, trial % 2 == 0);
     CHECK(run(recipes, {.replay = false}) == 0);
     CHECK(run(recipes, {.replay = true}) > 0);
     CHECK(run(recipes, {.observe = {.check = true}, .replay = true}) > 0);
@@ -153,7 +157,7 @@ TEST_CASE(
   std::mt19937 random{Catch::getSeed()};
   for (int trial = 0; trial < 6; ++trial) {
     INFO("trial " << trial);
-    const std::vector<Recipe> recipes = draw_recipes(random);
+    const std::vector<Recipe> recipes = draw_recipes(random, trial % 2 == 0);
     // A frame has 13 products, each of which may be fetched, and a temporary.
     sluice::RuntimeOptions options{
         .devices = {0, 1}, .max_bytes = (28 + random() % 20) * bytes, .replay = false};
