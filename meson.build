@@ -80,14 +80,16 @@ if with_simulator
   sluice_sim_dep = simulator.get_variable('sluice_sim_dep')
 endif
 
+# Small files that share their headers build in a third of the time as a few large units.
+in_large_units = ['unity=on', 'unity_size=15']
+
 # How every Sluice library is built: library('x', sources, kwargs: library_settings). Until 1.0 a minor
 # release may change the ABI, so the soname carries both numbers.
 version_parts = meson.project_version().split('.')
 library_settings = {
   'version': meson.project_version(),
   'soversion': '@0@.@1@'.format(version_parts[0], version_parts[1]),
-  # Small files that share their headers: a few large units build in a third of the time.
-  'override_options': ['unity=on', 'unity_size=15'],
+  'override_options': in_large_units,
   'gnu_symbol_visibility': 'inlineshidden',
   # Never unloaded: threads, exit handlers and buffers may outlive a plug-in that uses Sluice.
   'link_args': ['-Wl,--version-script=' + meson.current_source_dir() / 'packaging/exports.map', '-Wl,-z,nodelete'],

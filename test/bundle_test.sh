@@ -14,6 +14,7 @@ fail() {
   exit 1
 }
 
+ninja -C "$build" --quiet bundle
 "$root/scripts/make-bundle" "$build" made
 mv made 'the bundle'
 run=$scratch/'the bundle'/run

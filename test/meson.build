@@ -174,7 +174,6 @@ if is_variable('device_bench') and get_option('b_sanitize') == 'none' and not me
     'bundle',
     find_program('bundle_test.sh'),
     args: meson.project_build_root(),
-    depends: bundle_targets,
     suite: 'slow',
     timeout: 1800,
   )

@@ -5,6 +5,6 @@ sluice_tool = executable(
   cpp_args: '-DSLUICE_VERSION="@0@"'.format(meson.project_version()),
   dependencies: [sluice_jit_dep, cli11_dep, fmt_dep],
   # Optimising CLI11 takes far longer than it could ever save.
-  override_options: ['optimization=0'],
+  override_options: in_large_units + ['optimization=0'],
   kwargs: program_settings,
 )

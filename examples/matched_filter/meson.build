@@ -5,6 +5,7 @@ matched_filter_inputs_dep = declare_dependency(
     'matched-filter-inputs',
     files('chirps.cpp', 'search/samples.cpp', 'io/inputs.cpp', 'io/npy.cpp', 'io/text.cpp'),
     dependencies: [fmt_dep, cudart_dep.partial_dependency(compile_args: true)],
+    override_options: in_large_units,
   ),
   dependencies: fmt_dep,
 )

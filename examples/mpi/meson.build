@@ -14,4 +14,5 @@ matched_filter_mpi = executable(
   link_with: matched_filter_options,
   cpp_args: ['-DOMPI_SKIP_MPICXX', '-DMPICH_SKIP_MPICXX'],
   dependencies: [matched_filter_dep, mpi_dep],
+  override_options: in_large_units,
 )

@@ -17,6 +17,7 @@ null_cuda = shared_library(
   files('null_cuda/graphs.cpp'),
   with_fft ? files('null_cuda/cufft.cpp') : [],
   dependencies: cudart_dep.partial_dependency(compile_args: true),
+  override_options: in_large_units,
   build_by_default: false,
 )
 
@@ -47,7 +48,13 @@ if with_jit
   bench_sources += files('disk_hit.cpp')
   bench_args += '-DBENCH_JIT'
 endif
-bench_cases = static_library('bench-cases', case_sources, dependencies: case_deps, build_by_default: false)
+bench_cases = static_library(
+  'bench-cases',
+  case_sources,
+  dependencies: case_deps,
+  override_options: in_large_units,
+  build_by_default: false,
+)
 
 test(
   'counts',

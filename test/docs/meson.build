@@ -9,6 +9,7 @@ docs_code = static_library(
   docs_sources,
   cpp_args: ['-O0', '-Wno-unused'],
   dependencies: [test_dep, sluice_dep],
+  override_options: in_large_units,
 )
 
 # These read the manual, which the GPU bundle lacks, so they are in a suite that it leaves out.

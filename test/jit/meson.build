@@ -15,6 +15,7 @@ device_tests += {
     files('../../lib/jit/sha256.cpp', '../../lib/jit/source_scanner.cpp', '../../lib/jit/source_text.cpp'),
     include_directories: '../../lib',
     dependencies: [test_dep, jit_test_support, nvrtc_dep, nettle_dep],
+    override_options: in_large_units,
     export_dynamic: true,
   ),
   'env': {'SLUICE_OLD_ENTRY': old_entry.full_path()},
@@ -31,6 +32,7 @@ test_jit = executable(
   'test-jit',
   files('attributes_test.cpp', 'driver_test.cpp', 'kernel_test.cpp', 'variable_test.cpp'),
   dependencies: jit_device_support,
+  override_options: in_large_units,
 )
 device_tests += {'name': 'jit', 'program': test_jit}
 device_tests += {

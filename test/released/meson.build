@@ -48,7 +48,12 @@ endif
 foreach part, about : released
   device_tests += {
     'name': 'released-' + part,
-    'program': executable('released-' + part, about[0], dependencies: [released_dep, about[1]]),
+    'program': executable(
+      'released-' + part,
+      about[0],
+      dependencies: [released_dep, about[1]],
+      override_options: in_large_units,
+    ),
     'env': {'RELEASED_CACHE': meson.current_source_dir() / '0.1/cache'},
     'once': part == 'simulator',
     'host_only': part == 'tbb',

@@ -12,6 +12,7 @@ sim_tests = executable(
   files('control_test.cpp', 'feature_test.cpp', 'graph_test.cpp', 'misuse_test.cpp', 'race_test.cpp', 'runtime_test.cpp'),
   cufft_dep.found() ? files('fft_test.cpp') : [],
   dependencies: [sluice_sim_fixtures_dep, cufft_dep],
+  override_options: ['unity=on', 'unity_size=7'],
 )
 foreach schedule : ['eager', 'lazy', 'random']
   test(

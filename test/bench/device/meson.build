@@ -15,11 +15,12 @@ device_bench = executable(
 alias_target('device-bench', device_bench, sluice_sim, sluice_sim_preload)
 bundle_targets += [device_bench, matched_filter, sluice_tool]
 
+# Meson builds all that a test or a benchmark depends on by default, so these name the program only by its path.
 foreach name : ['empty_kernels', 'replay', 'matched_filter', 'spectrometer', 'allocators', 'waiting', 'bandwidth']
   benchmark(
     name,
     find_program('env'),
-    args: [test_on == 'gpu' ? [] : [sluice_sim, '--'], device_bench, name],
+    args: [test_on == 'gpu' ? [] : [sluice_sim, '--'], device_bench.full_path(), name],
     env: {'SLUICE_CACHE_DIR': meson.current_build_dir() / 'cache'} + all_hardware_queues,
     depends: sluice_sim_preload,
     suite: 'device',

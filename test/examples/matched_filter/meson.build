@@ -2,6 +2,7 @@ matched_filter_tests = executable(
   'test-matched-filter',
   files('npy_test.cpp', 'program_test.cpp', 'search_test.cpp'),
   dependencies: [test_dep, jit_test_support, matched_filter_dep],
+  override_options: in_large_units,
 )
 
 # The graph runs in every schedule; the reader and the whole program need only one.
