@@ -152,6 +152,23 @@ TEST_CASE("a task may drop the last reference to its pool while another task wai
   CHECK(weak.expired());
 }
 
+TEST_CASE("a constant's maker may wait for a task that is queued behind another reader of the constant") {
+  Runtime runtime;
+  const auto pool = std::make_shared<ThreadPool>(1);
+  std::function<void()> read;
+  Future<void> second_reader;
+  bool task_ran = false;
+  const sluice::Constant<int> constant{runtime, "slow", [&](Context& /*ctx*/) {
+                                         second_reader = run_on(pool, read);
+                                         task_ran = run_on(pool, [] {}).wait_for(std::chrono::seconds{30});
+                                         return 1;
+                                       }};
+  read = [&] { constant.on_device(runtime.devices().front()).get(); };
+  run_on(pool, read).get();
+  second_reader.get();
+  CHECK(task_ran);
+}
+
 TEST_CASE("one pipeline feeds another from continuations on few threads, and the stand-ins retire") {
   const Watchdog watchdog;
   constexpr int frames = 400;

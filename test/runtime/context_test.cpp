@@ -1,10 +1,43 @@
 #include <latch>
+#include <memory_resource>
 #include <thread>
 
 #include "support/support.hpp"
 
 namespace test {
 namespace {
+
+/// Sees when a runtime goes through its list of resources. It attaches one that is gone at once, whose memory
+/// then comes back only when the runtime removes it from that list.
+class ListProbe final : public std::pmr::memory_resource {
+ public:
+  void attach_to(const sluice::Runtime& runtime) {
+    sluice::RuntimeLink{runtime}.attach(std::allocate_shared<Idle>(std::pmr::polymorphic_allocator<>{this}));
+  }
+
+  /// How many have been removed since the last call.
+  std::size_t take_removed() { return removed_.exchange(0); }
+
+ private:
+  struct Idle final : sluice::Resource {
+    void collect(std::vector<sluice::PoolStats>& /*stats*/) const override {}
+    void trim() override {}
+    void close() override {}
+  };
+
+  void* do_allocate(std::size_t size, std::size_t alignment) override {
+    return std::pmr::new_delete_resource()->allocate(size, alignment);
+  }
+  void do_deallocate(void* block, std::size_t size, std::size_t alignment) override {
+    std::pmr::new_delete_resource()->deallocate(block, size, alignment);
+    ++removed_;
+  }
+  [[nodiscard]] bool do_is_equal(const memory_resource& other) const noexcept override {
+    return this == &other;
+  }
+
+  std::atomic<std::size_t> removed_{0};
+};
 
 /// A product whose stream is held.
 struct Source {
@@ -218,6 +251,24 @@ TEST_CASE("a constant can be replaced under work in flight, and a failed upload 
   dam.open();
   CHECK(value_of(runtime, old) == 1);
   CHECK(runtime.close().size() == 1);
+}
+
+TEST_CASE("making a constant does not go through all the earlier ones, yet dropped resources are forgotten") {
+  constexpr std::size_t count = 2000;
+  ListProbe probe;
+  Runtime runtime;
+  std::vector<sluice::Constant<int>> constants;
+  std::size_t visited = 0;
+  std::size_t forgotten = 0;
+  while (constants.size() < count) {
+    probe.attach_to(runtime);
+    constants.emplace_back(runtime, "one", [](Context& /*ctx*/) { return 1; });
+    const std::size_t removed = probe.take_removed();
+    forgotten += removed;
+    if (removed > 0) visited += constants.size();
+  }
+  CHECK(visited <= 4 * count);
+  CHECK(forgotten >= count / 2);
 }
 
 TEST_CASE("one runtime reads another's product") {
