@@ -21,9 +21,11 @@ std::uint64_t setting(const char* name) {
 }
 
 std::string describe(const sluice_sim::Live& live) {
-  return fmt::format("{} streams, {} events, {} plans, {} modules, {} device and {} pinned allocations",
-                     live.streams, live.events, live.plans, live.modules, live.allocations,
-                     live.host_allocations);
+  return fmt::format(
+      "{} streams, {} events, {} plans, {} modules, {} graphs, {} executable graphs, "
+      "{} device and {} pinned allocations",
+      live.streams, live.events, live.plans, live.modules, live.graphs, live.executable_graphs,
+      live.allocations, live.host_allocations);
 }
 
 void expect_no_trace(const std::function<void()>& job) {

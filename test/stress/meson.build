@@ -8,6 +8,7 @@ catch2_tests += {
     'harness.cpp',
     'heap.cpp',
     'random_test.cpp',
+    'replay_faults_test.cpp',
     'trial.cpp',
     'trial_model.cpp',
     'waits_test.cpp',
