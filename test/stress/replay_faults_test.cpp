@@ -201,6 +201,34 @@ void record_every_operation(Failure& failure) {
   expect(shop.runtime->close().empty(), "memory is still held");
 }
 
+// The recording's large temporary fits only once an idle segment has been freed, which the capture must pause
+// for.
+void record_with_a_wait(Failure& failure) {
+  constexpr std::size_t unit = std::size_t{1} << 20;
+  const auto units = [](Context& ctx, std::size_t count) {
+    return ctx.allocate<int>(count * unit / sizeof(int));
+  };
+  sluice::Runtime runtime{{.allocator = sluice::caching_allocator(), .max_bytes = 16 * unit}};
+  const auto obstruct = [&] {
+    runtime.trim();
+    runtime.enqueue([&](Context& ctx) { static_cast<void>(units(ctx, 8)); }).get();
+  };
+  bool freed = false;
+  const auto step = [&](Context& ctx, Ints values) {
+    values = combine(ctx, std::move(values), {}, 1);
+    const std::uint64_t frees = sluice_sim::calls("cudaFree");
+    Ints part = units(ctx, 10).slice(0, length);
+    freed = sluice_sim::calls("cudaFree") > frees;
+    ctx.copy(values, part);
+    return combine(ctx, std::move(part), {}, 2);
+  };
+  Values expected = all_equal(5);
+  for (const int offset : {1, 2, 1, 2}) expected = combine(expected, {}, offset);
+  record_twice(runtime, failure, obstruct, step, expected);
+  expect(freed, "the recording did not wait for memory");
+  expect(runtime.close().empty(), "memory is still held");
+}
+
 }  // namespace
 
 TEST_CASE("Any call or allocation of a replayed stretch may fail, and later frames are replayed again",
@@ -215,6 +243,11 @@ TEST_CASE("Any call or allocation of a replayed stretch may fail, and later fram
 TEST_CASE("Any call or allocation of a recording with FFTs and run-time kernels may fail", "[stress]") {
   NEEDS_SIMULATOR();
   sweep_failures(GENERATE(Victim::call, Victim::allocation), 5, record_every_operation);
+}
+
+TEST_CASE("Any call or allocation of a recording that waits for memory may fail", "[stress]") {
+  NEEDS_SIMULATOR();
+  sweep_failures(GENERATE(Victim::call, Victim::allocation), 1, record_with_a_wait);
 }
 
 }  // namespace stress
