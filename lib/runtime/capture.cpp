@@ -39,7 +39,8 @@ Capture::Capture(RecordedWork& work, CudaSection& section, Settings settings)
 
 Capture::~Capture() {
   if (!process_running()) return;
-  // A capture that is ruined or unfinished fails to end, which is no news, but it ends all the same.
+  // A capture that is ruined or unfinished fails to end, which is no news, but it ends all the same. The
+  // driver then destroys the graph itself, and leaves `graph_` null.
   if (capturing_) static_cast<void>(cudaStreamEndCapture(streams().front()->handle(), &graph_));
   static_cast<void>(section_.take_error());
   const RelaxedCapture relaxed;

@@ -49,8 +49,10 @@ bool all_joined(Simulator& sim, const Capture& capture) {
 void discard_capture(Simulator& sim, cudaStream_t origin) {
   if (origin == nullptr && this_thread().null_is_own_stream) origin = cudaStreamPerThread;
   for (const auto& capture : std::vector{sim.captures}) {
-    if (capture->origin == origin && (origin != cudaStreamPerThread || capture->on_this_thread()))
-      end_capture(sim, *capture);
+    if (capture->origin != origin || (origin == cudaStreamPerThread && !capture->on_this_thread())) continue;
+    // The driver destroys the graph of a failed capture, even one that the program gave it to add to.
+    capture->owns_graph = true;
+    end_capture(sim, *capture);
   }
 }
 
