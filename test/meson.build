@@ -101,7 +101,7 @@ foreach name, entry : programs
   device_tests += entry + {'name': name, 'program': program}
 endforeach
 
-add_test_setup('default', exclude_suites: ['stress', 'slow'], is_default: not meson.is_subproject())
+add_test_setup('default', exclude_suites: ['stress', 'slow', 'packaging'], is_default: not meson.is_subproject())
 add_test_setup('all', exclude_suites: ['stress'])
 summary('Tests run on', test_on, section: 'Parts')
 

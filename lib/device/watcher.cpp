@@ -211,7 +211,6 @@ void Watcher::run_sleeper() noexcept {
       sleep_on(*stream, lock);
     }
     ++spare_sleepers_;
-    if (listed_ != nullptr) wake_patrol();
   }
 }
 
@@ -234,6 +233,7 @@ void Watcher::sleep_on(Stream& stream, Lock& lock) noexcept {
     // Whoever hurried the stream before this saw that it had a sleeper, and woke nobody.
     stream.watch.has_sleeper = false;
   } while (needs_watching(stream) && process_running());
+  if (listed_ != nullptr) wake_patrol();
 }
 
 void Watcher::stop() noexcept {

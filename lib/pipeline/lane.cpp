@@ -167,7 +167,10 @@ void Lane::mark(Point point) const noexcept {
 }
 
 void Lane::leave_streams(CudaSection& section) noexcept {
-  if (!process_running()) return;
+  if (!process_running()) {
+    if (!ends_.empty()) expect_work();  // Its end can no longer be known, so the frame must not end either.
+    return;
+  }
   for (const auto& [point, unqueued] : ends_) {
     point.stream->claim.give_up(point.position);
     if (unqueued != nullptr) {

@@ -24,27 +24,32 @@ consumer_env = {
 
 # Each is a test's name, and its script with the arguments.
 quick = {'layering': ['layering.sh']}
+packaging = {}
 slow = {}
 # A sanitized library needs its runtime, which the package files do not name.
 if get_option('b_sanitize') == 'none' and both_libraries and not meson.is_subproject()
-  quick += {'libraries': ['libraries.sh'], 'headers-together': ['headers.sh', 'together']}
+  quick += {'libraries': ['libraries.sh']}
+  packaging += {'headers-together': ['headers.sh', 'together']}
   slow += {'headers-alone': ['headers.sh', 'alone']}
-  quick += with_simulator ? {'starter': ['starter.sh'], 'tutorial': ['../docs/follow_tutorial.sh']} : {}
+  quick += with_simulator ? {'tutorial': ['../docs/follow_tutorial.sh']} : {}
+  packaging += with_simulator ? {'starter': ['starter.sh']} : {}
   if with_simulator and part_names.length() == 3
-    quick += {'pkg-config': ['pkg_config.sh'], 'cmake': ['cmake.sh']}
+    packaging += {'pkg-config': ['pkg_config.sh'], 'cmake': ['cmake.sh']}
     slow += {'subproject': ['subproject.sh'], 'dist': ['dist.sh']}
   endif
 endif
 
-foreach name, words : quick + slow
-  test(
-    name,
-    find_program(words[0]),
-    args: words.get(1, []),
-    env: consumer_env,
-    depends: installed,
-    suite: name in slow ? 'slow' : 'consumer',
-    priority: 1,
-    timeout: 1800,
-  )
+foreach suite, tests : {'consumer': quick, 'packaging': packaging, 'slow': slow}
+  foreach name, words : tests
+    test(
+      name,
+      find_program(words[0]),
+      args: words.get(1, []),
+      env: consumer_env,
+      depends: installed,
+      suite: suite,
+      priority: 1,
+      timeout: 1800,
+    )
+  endforeach
 endforeach

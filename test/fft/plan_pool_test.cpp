@@ -137,6 +137,7 @@ TEST_CASE_METHOD(Plans, "A failed scope keeps its plan busy until its FFT has ru
 TEST_CASE_METHOD(Plans, "A new stream with an old stream's handle value gets no shortcut") {
   NEEDS_SIMULATOR();
   sluice_sim::set_reuse();
+  sluice_sim::set_hidden_synchronization(false);  // A plan is made while a stream is held.
   cudaStream_t old = nullptr;
   cudaStream_t fresh = nullptr;
   sluice::check(cudaStreamCreateWithFlags(&old, cudaStreamNonBlocking), "creating");
@@ -147,6 +148,7 @@ TEST_CASE_METHOD(Plans, "A new stream with an old stream's handle value gets no 
   REQUIRE(fresh == old);
   CHECK(is_spectrum_of(transform_on(fresh, 2), 2));
   CHECK(pool->stats().misses == 2);
+  CHECK_FALSE(hold.timed_out());
   hold.release();
   CHECK(is_spectrum_of(held, 1));
   sluice::check(cudaStreamDestroy(fresh), "destroying");
@@ -250,6 +252,7 @@ TEST_CASE("Neither eviction nor dropping the pool waits for the device") {
   NEEDS_SIMULATOR();
   Plans plans{{.max_idle_plans = 1}};
   plans.pool->warm_up(shape);
+  sluice_sim::set_hidden_synchronization(false);  // A plan is made while a stream is held.
   Hold unfinished{plans.first.handle()};
   const auto evicting = plans.runtime.enqueue({.stream = plans.first.handle()}, [&](Context& ctx) {
     static_cast<void>(plans.pool->lease(ctx, {.extents = 8}));

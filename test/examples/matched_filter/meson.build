@@ -12,7 +12,7 @@ device_tests += {
   'name': 'matched-filter',
   'program': matched_filter_tests,
   'args': ['[program]'],
-  'env': {'SLUICE_DEMO': matched_filter.full_path(), 'SLUICE_SOURCE_DIR': meson.project_source_root()},
+  'env': {'SLUICE_DEMO': matched_filter.full_path()},
   'depends': [matched_filter],
   'once': true,
 }

@@ -275,9 +275,8 @@ TEST_CASE_METHOD(Program, "Output that cannot be written is an error", "[program
 
 TEST_CASE_METHOD(Program, "LIGO's strain gives the peaks of an independent computation", "[program]") {
   const char* const named = std::getenv("SLUICE_LIGO_DIR");
-  const fs::path data =
-      fs::absolute(named != nullptr ? named : jit_test::path_from("SLUICE_SOURCE_DIR") / "../shared/ligo");
-  if (!fs::exists(data / "expected.csv")) SKIP("no LIGO data: name its folder in SLUICE_LIGO_DIR");
+  if (named == nullptr) SKIP("no LIGO data: name its folder in SLUICE_LIGO_DIR");
+  const fs::path data = fs::absolute(named);
   const auto signals = jit_test::files_in(data / "strain");
   const auto templates = jit_test::files_in(data / "templates");
   Words words{"--csv", "--rate", "4096", "--signals"};
