@@ -84,7 +84,8 @@ void Synchronizer::leave(const Turn& turn, Point end) noexcept {
   if (end.stream != nullptr && !this_thread.retiring) {
     const CudaSection section;
     const Clock::time_point deadline = Clock::now() + std::chrono::seconds{1};
-    while (end.stream->work.has_work_up_to(end.position) && health_.usable() && Clock::now() < deadline) {
+    const auto unfinished = [&] { return !end.passed() || end.stream->work.has_work_up_to(end.position); };
+    while (unfinished() && health_.usable() && Clock::now() < deadline) {
       end.stream->watcher().poll(*end.stream);
       std::this_thread::yield();
     }
