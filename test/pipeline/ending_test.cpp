@@ -66,12 +66,17 @@ TEST_CASE("draining the runtime waits for what a frame has queued before a slow 
 TEST_CASE("a short frame ends even if the frames behind it never give their thread back") {
   constexpr int lanes = 4;
   Runtime runtime{{.threads = 1}};
+  Dam dam;
   sluice::Future<sluice::Frame> first;
   std::atomic<int> missed{0};
   sluice::Graph graph;
   graph.input<int>("place");
   graph.add("step", {"place"}, {"a"}, [&](Context& ctx, int place) {
-    if (place == 1 && !eventually([&] { return first.status().ready(); })) ++missed;
+    if (place == 0) dam.hold(ctx.stream());
+    if (place == 1) {
+      dam.open();
+      if (!eventually([&] { return first.status().ready(); })) ++missed;
+    }
     return take_a_stream(ctx, place);
   });
   sluice::Pipeline<int> pipeline{runtime, std::move(graph), {.lanes = lanes}};
