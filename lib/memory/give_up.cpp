@@ -14,15 +14,19 @@ class GiveUp final : public OwnedBufferVisitor {
 
   void visit(Storage& storage) noexcept override {
     Block* const block = block_of(storage);
-    if (block == nullptr || !block->pool().serves(devices_)) return;
+    if (block == nullptr) return;
+    if (!block->pool().serves(devices_)) {
+      result.some_kept = true;
+      return;
+    }
     // Another member's destructor could read pinned memory.
     if (!type_.passive && storage.device() == Storage::host) return;
-    found_single = found_single || !block->reusable();
+    result.some_to_free = result.some_to_free || !block->reusable();
     block->pool().add_uses(*block, uses_);
     storage.forget_block();
   }
 
-  bool found_single = false;
+  GivenUp result;
 
  private:
   const ProductType& type_;
@@ -37,12 +41,12 @@ void OwnedBufferVisitor::open(void* object, void (*hook)(void*, Parts&)) {
   hook(object, parts);
 }
 
-bool give_up_buffers(void* value, const ProductType& type, const PointSet& uses,
-                     DeviceSet& devices) noexcept {
-  if (type.visit_buffers == nullptr || !uses.complete() || !process_running()) return false;
+GivenUp give_up_buffers(void* value, const ProductType& type, const PointSet& uses,
+                        DeviceSet& devices) noexcept {
+  if (type.visit_buffers == nullptr || !uses.complete() || !process_running()) return {};
   GiveUp visitor{type, uses, devices};
   or_report([&] { type.visit_buffers(value, visitor); });
-  return visitor.found_single;
+  return visitor.result;
 }
 
 }  // namespace sluice::detail

@@ -37,7 +37,8 @@ class MemoryUser {
   // The rest is for frames only.
 
   Ref<FrameTally> tally;
-  /// Its queued work that has not finished, plus one until all its producers have run.
+  /// Its entries in the streams' queues, plus one until all its producers have run. While it is parked or
+  /// ending, it has an entry on every stream where its work is pending.
   std::atomic<std::size_t> unfinished{0};
   /// Whether its input may own buffers, which it holds without having allocated them.
   bool input_may_hold_memory = false;

@@ -49,7 +49,7 @@ void* DeviceCopies::fetch(Scope& scope, const void* value, DeviceCopier copier, 
 bool DeviceCopies::give_up(const PointSet& uses, DeviceSet& devices) noexcept {
   bool found_single = false;
   for (const Copy& copy : copies_) {
-    if (copy.value.constructed() && give_up_buffers(copy.value.get(), type_, uses, devices))
+    if (copy.value.constructed() && give_up_buffers(copy.value.get(), type_, uses, devices).some_to_free)
       found_single = true;
   }
   return found_single;

@@ -1,6 +1,7 @@
 #include "pipeline/lane.hpp"
 
 #include <algorithm>
+#include <new>
 #include <utility>
 
 #include "memory/give_up.hpp"
@@ -13,6 +14,22 @@ using Activity = MemoryUser::Activity;
 using Clock = std::chrono::steady_clock;
 
 thread_local constinit const Engine* running = nullptr;
+
+/// Holds a slot's value until one of its uses has ended.
+class SlotUse final : public QueuedWork {
+ public:
+  SlotUse(Lane& lane, Slot& slot) noexcept : lane_{lane}, slot_{slot} {}
+
+  void finish() noexcept override {
+    slot_.release();
+    lane_.work_ended();
+    delete this;
+  }
+
+ private:
+  Lane& lane_;
+  Slot& slot_;
+};
 
 }  // namespace
 
@@ -130,7 +147,8 @@ bool Lane::run_until_parked(CudaSection& section) noexcept {
     if (steps_left_ == 0) return true;
     // What has been queued must be able to finish while the lane waits, since another frame may need its
     // memory.
-    for (const End& end : ends_) mark(end.point);
+    for (End& end : ends_) follow(end);
+    section.disown_error();  // The user's destructors may have run.
     const std::scoped_lock lock{mutex_};
     ready_ = std::exchange(woken_, {});
     if (!ready_.empty()) continue;
@@ -166,26 +184,32 @@ void Lane::mark(Point point) const noexcept {
   stream.watcher().follow(point);
 }
 
+// Has the frame count the work as unfinished until it has ended.
+void Lane::follow(End& end) noexcept {
+  if (QueuedWork* const unqueued = std::exchange(end.unqueued, nullptr)) {
+    expect_work();
+    end.point.stream->finish_after(end.point.position, *unqueued);
+  }
+  mark(end.point);
+}
+
 void Lane::leave_streams(CudaSection& section) noexcept {
   if (!process_running()) {
     if (!ends_.empty()) expect_work();  // Its end can no longer be known, so the frame must not end either.
     return;
   }
-  for (const auto& [point, unqueued] : ends_) {
-    point.stream->claim.give_up(point.position);
-    if (unqueued != nullptr) {
-      expect_work();
-      point.stream->finish_after(point.position, *unqueued);
-    }
-    mark(point);
+  for (End& end : ends_) {
+    end.point.stream->claim.give_up(end.point.position);
+    follow(end);
   }
   await_ends();
   section.disown_error();  // The user's destructors may have run.
   ends_.clear();
 }
 
-// Waking a sleeper costs as much as two kernel launches. So while short frames are waiting for a thread,
-// their streams line up, and the last frame but one wakes a sleeper for them all.
+// Waking a sleeper costs as much as two kernel launches. So while other frames are waiting for a thread, a
+// short frame only lines its streams up. A sleeper is woken for the line by a long frame, or when just one
+// frame is left waiting.
 void Lane::await_ends() noexcept {
   constexpr std::chrono::microseconds short_frame{100};
   Watcher& watcher = state_.devices().watcher();
@@ -222,13 +246,29 @@ void Lane::give_up(Slot& slot) noexcept {
     uses_.clear();
     for (const Origin* user : slot.users) uses_.add(user->point);
     const bool copy_is_freed = slot.copies && slot.copies->give_up(uses_, state_.devices());
-    if ((gives_up_value && give_up_buffers(slot.value, *slot.type, uses_, state_.devices())) ||
-        copy_is_freed) {
+    const GivenUp given =
+        gives_up_value ? give_up_buffers(slot.value, *slot.type, uses_, state_.devices()) : GivenUp{};
+    if (given.some_kept && slot.lasts_the_frame()) destroy_after_uses(slot);
+    if (given.some_to_free || given.some_kept || copy_is_freed) {
       for (const Point use : uses_) mark(use);
     }
   }
   if (!slot.kept) slot.carried_value = {};
   if (!slot.lasts_the_frame()) slot.release();
+}
+
+// For a value that would last the frame, but could not give up all its buffers. If the heap runs out, a hold
+// is left over, and the value does last the frame.
+void Lane::destroy_after_uses(Slot& slot) noexcept {
+  slot.holds = 1;
+  for (const Point use : uses_) {
+    ++slot.holds;
+    auto* const work = new (std::nothrow) SlotUse{*this, slot};
+    if (work == nullptr) continue;
+    expect_work();
+    use.stream->finish_after(use.position, *work);
+  }
+  slot.release();
 }
 
 bool Lane::interrupted() noexcept {

@@ -51,7 +51,7 @@ class Lane final : public PendingInputs {
   /// Each call is matched by one of `work_ended`.
   void expect_work() noexcept { ++memory_user_.unfinished; }
   /// Notes where a scope ended. If the scope's work is not in the stream's queue, pass it as `unqueued`. The
-  /// lane then queues it if it is the frame's last on that stream.
+  /// lane queues it if it is still the frame's last on that stream when the lane parks or leaves.
   void note_queued(Point point, QueuedWork* unqueued = nullptr) noexcept;
   /// All the slot's users have run, so the value gives up its buffers.
   void give_up(Slot& slot) noexcept;
@@ -86,6 +86,8 @@ class Lane final : public PendingInputs {
   void run_steps() noexcept;
   bool run_until_parked(CudaSection& section) noexcept;
   void mark(Point point) const noexcept;
+  void follow(End& end) noexcept;
+  void destroy_after_uses(Slot& slot) noexcept;
   void leave_streams(CudaSection& section) noexcept;
   void await_ends() noexcept;
   void inputs_resolved() noexcept override;

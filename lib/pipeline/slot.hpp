@@ -22,8 +22,8 @@ struct Slot {
   /// A value with no destructor needs none of the counting below.
   [[nodiscard]] bool counted() const noexcept { return type->destroy != nullptr || carried || copies; }
 
-  /// Whether the value has nothing left that matters once it has given up its buffers. Its users then do not
-  /// hold it, and the lane destroys it at the end of the frame.
+  /// Whether the value has nothing left that matters once it has given up its buffers. Its users then neither
+  /// hold nor release it, and the lane destroys it at the end of the frame.
   [[nodiscard]] bool lasts_the_frame() const noexcept {
     return type->passive && type->visit_buffers != nullptr && !carried && !copies;
   }
@@ -44,8 +44,9 @@ struct Slot {
     return value;
   }
 
-  /// Each user does this when its work has ended, and so does the frame if it keeps the value. The lane does
-  /// it too, once all the users have run. The last of them destroys the value.
+  /// Unless the value lasts the frame, each user does this when its work has ended, and so does the frame if
+  /// it keeps the value. The lane does it too, once all the users have run. The last of them destroys the
+  /// value.
   void release() noexcept {
     if (holds.fetch_sub(1, std::memory_order_acq_rel) == 1) destroy();
   }

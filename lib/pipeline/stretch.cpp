@@ -140,7 +140,8 @@ bool Stretch::try_replay(CudaSection& section) noexcept {
     scope_.abort();
     give_up(error);
   }
-  // A replay that failed may have queued work too. One that was never prepared may not have waited.
+  // A replay that failed may have queued work too. But if it failed in `prepare`, it may not follow the
+  // chain's last use, and so must not take its place.
   if (replaying_ && replay->work->memory().shares()) parts_.chain->last_use = origin().point;
   if (origin().point.stream != nullptr) {
     lane_.note_queued(origin().point);

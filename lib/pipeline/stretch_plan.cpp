@@ -113,7 +113,7 @@ void put_first_member_first(const StretchPlan& plan, Wiring& wiring) {
 }
 
 /// A stretch continues a chain whose last stretch is upstream of it and has the same placement. So stretches
-/// that could overlap on the device never share a chain. Here a stretch is known by its first member.
+/// on parallel branches never share a chain. Here a stretch is known by its first member.
 void link_chains(const GraphSpec& graph, const Wiring& wiring, std::deque<StretchPlan>& plans) {
   std::vector<StretchPlan*> plan_of(wiring.nodes.size());
   for (StretchPlan& plan : plans) plan_of[plan.members.front().node] = &plan;

@@ -1,4 +1,5 @@
 // The memory of a pipeline's frames.
+#include <future>
 #include <latch>
 #include <map>
 
@@ -146,6 +147,60 @@ TEST_CASE("if every running frame waits for memory, the youngest fails") {
   const auto younger = pipeline.submit(1);
   CHECK(kind_of(younger.status()) == ErrorKind::out_of_memory);
   CHECK_NOTHROW(older.get());
+}
+
+TEST_CASE("an allocation waits for a frame that is parked while its work is still queued") {
+  NEEDS_FREE_DRIVER();
+  Runtime runtime{cached({.max_bytes = 16 * mebibyte})};
+  Dam dam;
+  std::atomic<int> made{0};
+  sluice::Graph graph;
+  graph.input<std::size_t>("size");
+  graph.add("make", {"size"}, {"buffer"}, [&](Context& ctx, std::size_t size) {
+    Bytes buffer = ctx.allocate<char>(size);
+    dam.hold(ctx.stream());
+    ++made;
+    return buffer;
+  });
+  // The first frame holds no memory, and waits for the device. The second waits for its turn behind it.
+  graph.add("delay", {"size"}, {"flag"}, [&](Context& ctx, std::size_t size) {
+    if (size == 0) dam.hold(ctx.stream());
+    return 0;
+  });
+  graph.add_serial("write", {"buffer", "flag"}, {}, [](Context&, const Bytes&, sluice::OnHost<int>) {});
+  sluice::Pipeline<std::size_t> pipeline{runtime, std::move(graph), {.lanes = 2, .frame_bytes = mebibyte}};
+  const auto first = pipeline.submit(0);
+  const auto second = pipeline.submit(10 * mebibyte);
+  REQUIRE(eventually([&] { return made == 2; }));
+  auto other = std::async(std::launch::async, [&] {
+    runtime.enqueue([](Context& ctx) { static_cast<void>(touched(ctx, 10 * mebibyte)); }).get();
+  });
+  // An allocation with only a faint hope gives up after a second.
+  CHECK(other.wait_for(1500ms) == std::future_status::timeout);
+  dam.open();
+  CHECK_NOTHROW(other.get());
+  CHECK_NOTHROW(first.get());
+  CHECK_NOTHROW(second.get());
+}
+
+TEST_CASE("a product that is another runtime's buffer is dropped once its readers' work has ended") {
+  Runtime lender;
+  Runtime runtime;
+  sluice::Graph graph;
+  graph.input<int>("n");
+  graph.add("borrow", {"n"}, {"buffer"}, [&](Context& /*ctx*/, int n) {
+    Ints buffer;
+    lender.enqueue([&](Context& ctx) { buffer = filled(ctx, n); }).get();
+    return buffer;
+  });
+  graph.add("read", {"buffer"}, {"copy"}, [](Context& ctx, const Ints& in) { return ctx.download(in); });
+  graph.add("look", {"copy"}, {"dropped"}, [&](Context&, sluice::OnHost<sluice::HostBuffer<int>>) {
+    return eventually([&] { return lender.held_bytes() == 0; });
+  });
+  const auto dropped = graph.output<bool>("dropped");
+  sluice::Pipeline<int> pipeline{runtime, std::move(graph)};
+  const auto frame = pipeline.submit(1);
+  CHECK(frame.get().get(dropped));
 }
 
 }  // namespace test
