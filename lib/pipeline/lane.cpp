@@ -147,8 +147,7 @@ bool Lane::run_until_parked(CudaSection& section) noexcept {
     if (steps_left_ == 0) return true;
     // What has been queued must be able to finish while the lane waits, since another frame may need its
     // memory.
-    for (End& end : ends_) follow(end);
-    section.disown_error();  // The user's destructors may have run.
+    for (End& end : ends_) follow(end, section);
     const std::scoped_lock lock{mutex_};
     ready_ = std::exchange(woken_, {});
     if (!ready_.empty()) continue;
@@ -185,10 +184,11 @@ void Lane::mark(Point point) const noexcept {
 }
 
 // Has the frame count the work as unfinished until it has ended.
-void Lane::follow(End& end) noexcept {
+void Lane::follow(End& end, CudaSection& section) noexcept {
   if (QueuedWork* const unqueued = std::exchange(end.unqueued, nullptr)) {
     expect_work();
     end.point.stream->finish_after(end.point.position, *unqueued);
+    if (end.point.passed()) section.disown_error();  // The user's destructors may have run.
   }
   mark(end.point);
 }
@@ -200,17 +200,16 @@ void Lane::leave_streams(CudaSection& section) noexcept {
   }
   for (End& end : ends_) {
     end.point.stream->claim.give_up(end.point.position);
-    follow(end);
+    follow(end, section);
   }
-  await_ends();
-  section.disown_error();  // The user's destructors may have run.
+  await_ends(section);
   ends_.clear();
 }
 
 // Waking a sleeper costs as much as two kernel launches. So while other frames are waiting for a thread, a
 // short frame only lines its streams up. A sleeper is woken for the line by a long frame, or when just one
 // frame is left waiting.
-void Lane::await_ends() noexcept {
+void Lane::await_ends(CudaSection& section) noexcept {
   constexpr std::chrono::microseconds short_frame{100};
   Watcher& watcher = state_.devices().watcher();
   const std::size_t frames_behind = engine_.frames_not_begun;
@@ -222,6 +221,7 @@ void Lane::await_ends() noexcept {
     // A query seldom finds work over that has only just been queued. So after a miss, some frames go without.
     if (frames_without_query_ == 0) {
       watcher.poll(stream);
+      section.disown_error();  // The user's destructors may have run.
       if (!end.point.passed()) frames_without_query_ = 16;
     }
     if (lines_up) {

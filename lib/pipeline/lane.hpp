@@ -86,10 +86,10 @@ class Lane final : public PendingInputs {
   void run_steps() noexcept;
   bool run_until_parked(CudaSection& section) noexcept;
   void mark(Point point) const noexcept;
-  void follow(End& end) noexcept;
+  void follow(End& end, CudaSection& section) noexcept;
   void destroy_after_uses(Slot& slot) noexcept;
   void leave_streams(CudaSection& section) noexcept;
-  void await_ends() noexcept;
+  void await_ends(CudaSection& section) noexcept;
   void inputs_resolved() noexcept override;
 
   Engine& engine_;
