@@ -1,5 +1,6 @@
 #include "program_cache.hpp"
 
+#include <new>
 #include <utility>
 
 #include "core/may_block.hpp"
@@ -59,6 +60,8 @@ Program ProgramCache::get(const Snapshot& source, Target target, const Rejection
       lock.lock();
       ++memory_hits_;
       return as_memory_hit(program);
+    } catch (const std::bad_alloc&) {
+      continue;  // That says nothing about the source, so this request gets a try of its own.
     } catch (...) {
       if (build.source == &source) throw;
     }
