@@ -4,6 +4,7 @@ sluice_sources = files(
   'core/blocking.cpp',
   'core/error.cpp',
   'core/process.cpp',
+  'core/setting_up.cpp',
   'core/this_thread.cpp',
   'core/thread.cpp',
   'async/completion_queue.cpp',

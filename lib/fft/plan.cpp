@@ -11,6 +11,7 @@
 #include <sluice/core/process.hpp>
 
 #include "core/raise.hpp"
+#include "core/setting_up.hpp"
 #include "geometry.hpp"
 #include "kernels.hpp"
 
@@ -103,6 +104,7 @@ Plan::Plan(RuntimeLink runtime, Context& ctx, const FftShape& shape)
 }
 
 cufftResult Plan::try_planning(const Geometry& geometry, std::size_t& work_bytes) noexcept {
+  const detail::SettingUp setting_up;
   cufftHandle created = 0;
   if (const cufftResult result = cufftCreate(&created); result != CUFFT_SUCCESS) return result;
   handle_ = created;

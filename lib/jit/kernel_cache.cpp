@@ -12,6 +12,7 @@
 #include <sluice/runtime/runtime_link.hpp>
 
 #include "core/raise.hpp"
+#include "core/setting_up.hpp"
 #include "module.hpp"
 #include "program_cache.hpp"
 
@@ -99,6 +100,7 @@ class KernelCache::State final : public Resource {
     }
     const Target target = jit::supported_target(source.target.value_or(devices_[index].native),
                                                 fmt::format("device {}", device));
+    const detail::SettingUp setting_up;
     const jit::Program program = programs_.get(source, target);
     try {
       return load(program, device, name);

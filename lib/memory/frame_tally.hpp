@@ -18,7 +18,7 @@ struct FrameNeeds {
   explicit FrameNeeds(std::size_t pools) : peak(pools) {}
 
   std::vector<std::atomic<std::size_t>> peak;  ///< By the pool's index.
-  /// It is false until a frame has run to its end, unless the user has declared the peak.
+  /// It is false until all the producers of a frame have run, unless the user has declared the peak.
   std::atomic<bool> known{false};
 };
 

@@ -9,6 +9,7 @@
 #include "core/backoff.hpp"
 #include "core/blocking.hpp"
 #include "core/printable.hpp"
+#include "core/setting_up.hpp"
 #include "memory/sizes.hpp"
 
 namespace sluice::detail {
@@ -112,8 +113,7 @@ Block& MemoryManager::allocate(MemoryPool& pool, const Request& request, const R
   };
   if (wait_until_served(pool, request.bytes, requester, attempt)) return *block;
 
-  trim_others_();
-  pool.trim();
+  // The wait goes by what the allocator was last known to have, so this asks it once more.
   block = pool.grow(request);
   if (block == nullptr && !attempt(true)) refuse(pool, request.bytes, requester);
   return *block;
@@ -126,10 +126,14 @@ void MemoryManager::make_room_for_others(MemoryPool& pool, std::size_t bytes, co
     pool.free_idle();
     return pool.source().taken() + bytes <= taken;
   };
-  wait_until_served(pool, bytes, requester, attempt);
-  // The caller cannot know how much it needs, so all the rest goes too.
+  // The caller cannot know how much it needs, so all the rest goes too. A wait that fails has seen to that.
+  if (wait_until_served(pool, bytes, requester, attempt)) trim_all(pool);
+}
+
+void MemoryManager::trim_all(MemoryPool& pool) {
   trim_others_();
   pool.trim();
+  line_.start_afresh();
 }
 
 void MemoryManager::warm_up(MemoryPool& pool, std::size_t bytes, std::size_t count) {
@@ -151,8 +155,9 @@ void MemoryManager::hold_back(MemoryUser& frame, MemoryPool& pool, std::size_t b
   while (devices_.health().usable() && patience.lasts() && Clock::now() < deadline &&
          users_.should_hold_back(frame, pool, bytes)) {
     pauses.pause();
+    if (SettingUp::anywhere() || users_.oldest_frame_will_go_on(line_.threads())) patience.renew();
   }
-  if (!patience.lasts()) MemoryUsers::stop_holding_back(frame);
+  if (!patience.lasts() || Clock::now() >= deadline) MemoryUsers::stop_holding_back(frame);
   frame.set_activity(MemoryUser::Activity::running);
 }
 
@@ -166,7 +171,8 @@ void MemoryManager::wait_for_frees(const MemoryPool& pool) {
 }
 
 // The work that helps is never singled out. Each round takes whatever has come back, so the wait ends with
-// the first work that frees enough.
+// the first work that frees enough. When no work can, it trims all else, and then turns to the frames that
+// are held back.
 bool MemoryManager::wait_until_served(MemoryPool& pool, std::size_t bytes, const Requester& requester,
                                       const Attempt& attempt) {
   WaitingLine::Place place{line_, pool, bytes, requester.user, requester.holds_memory()};
@@ -177,42 +183,60 @@ bool MemoryManager::wait_until_served(MemoryPool& pool, std::size_t bytes, const
   ShortPatience patience{pool};
   Pauses pauses;
   Prospect least = Prospect::none;
-  for (bool first_round = true;; first_round = false) {
+  bool has_trimmed = false;  // Since other work last had the chance to leave something idle.
+  Stream* own_stream = requester.stream;
+  while (true) {
     devices_.health().require_usable();
-    // The prospect is taken first, so that memory which comes back in between is found by the attempt.
-    const std::vector<std::thread::id> waiting_threads = place.begin_round();
+    place.begin_round();
     // A recording's memory counts against no user, so it can be on its way back unseen.
     if (expendables_.any()) least = Prospect::too_little;
-    const Prospect now = prospect(pool, bytes, requester, waiting_threads);
+    // The prospect is taken first, so that memory which comes back in between is found by the attempt.
+    const Prospect now = prospect(pool, bytes, requester);
     const bool hopeful = patience.allows(std::max(now, least));
     const bool impatient = !hopeful || Clock::now() >= impatient_from;
     const bool tried = place.may_try();
     if (tried && attempt(impatient)) return true;
-    if (own_bytes + bytes > pool.source().max_bytes()) return false;
+    if (own_bytes + bytes > pool.source().max_bytes() || bytes > pool.source().device_bytes() ||
+        Clock::now() >= deadline) {
+      trim_all(pool);
+      return false;
+    }
     const bool comes_anyway = now == Prospect::good && pool.lent_bytes() + bytes <= pool.source().capacity();
     if (tried && expendables_.any() && (impatient || !comes_anyway)) expendables_.drop();
-    if (place.end_round(tried && !hopeful) || Clock::now() >= deadline) return false;
-
-    if (Stream* const own = requester.stream; own != nullptr && first_round) {
-      const Point end = own->append();
-      own->events.cover(end.position);
-      devices_.watcher().follow(end);
+    if (now == Prospect::good) has_trimmed = false;
+    // What a trim frees may go to an older waiter, which will then give back more. So the wait goes on.
+    if (place.end_round(tried && !hopeful)) {
+      if (!std::exchange(has_trimmed, true)) {
+        trim_all(pool);
+      } else if (!users_.let_youngest_go(pool, requester.user)) {
+        return false;
+      }
+    } else {
+      follow_all_work(std::exchange(own_stream, nullptr));
+      pauses.pause();
     }
-    devices_.follow_open_scopes();
-    for (const Point end : devices_.hurry_all()) {
-      if (this_thread.retiring)
-        end.stream->events.poll(end.position);  // This thread may be the only watcher.
-    }
-    if (this_thread.retiring) keep_to_idle_bounds();
-    pauses.pause();
   }
 }
 
-Prospect MemoryManager::prospect(MemoryPool& pool, std::size_t bytes, const Requester& requester,
-                                 std::span<const std::thread::id> waiting_threads) {
-  if (bytes > pool.source().device_bytes()) return Prospect::none;
+// Has the watcher find the end of all work as soon as it can. That includes what the waiter itself has queued
+// on `own`, unless that is null.
+void MemoryManager::follow_all_work(Stream* own) {
+  if (own != nullptr) {
+    const Point end = own->append();
+    own->events.cover(end.position);
+    devices_.watcher().follow(end);
+  }
+  devices_.follow_open_scopes();
+  const auto ends = devices_.hurry_all();
+  if (!this_thread.retiring) return;
+  // This thread may be the only watcher.
+  for (const Point end : ends) end.stream->events.poll(end.position);
+  keep_to_idle_bounds();
+}
+
+Prospect MemoryManager::prospect(MemoryPool& pool, std::size_t bytes, const Requester& requester) {
   // Memory passes from the users to queued work, and from that to the pool, so they are asked in this order.
-  Prospect held = users_.prospect(pool, bytes, waiting_threads);
+  Prospect held = users_.prospect(pool, bytes, line_.threads());
   if (devices_.may_free_memory()) held = Prospect::good;
   // Those two may be waiting for this very thread to finish some work.
   if (this_thread.retiring) held = std::min(held, Prospect::faint);

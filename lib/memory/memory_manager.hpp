@@ -61,8 +61,9 @@ class MemoryManager {
   void wait_for_frees(const MemoryPool& pool);
   bool wait_until_served(MemoryPool& pool, std::size_t bytes, const Requester& requester,
                          const Attempt& attempt);
-  Prospect prospect(MemoryPool& pool, std::size_t bytes, const Requester& requester,
-                    std::span<const std::thread::id> waiting_threads);
+  Prospect prospect(MemoryPool& pool, std::size_t bytes, const Requester& requester);
+  void follow_all_work(Stream* own);
+  void trim_all(MemoryPool& pool);
   [[noreturn]] void refuse(MemoryPool& pool, std::size_t bytes, const Requester& requester) const;
 
   std::shared_ptr<PoolServices> services_;

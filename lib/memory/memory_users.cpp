@@ -4,8 +4,17 @@
 #include <utility>
 
 namespace sluice::detail {
+namespace {
 
 using Activity = MemoryUser::Activity;
+
+/// The most memory of `pool` that the user may hold. It is `unlimited` if some cannot be counted.
+std::size_t most_held(const MemoryUser& user, const MemoryPool& pool) noexcept {
+  if (user.tally) return user.input_may_hold_memory ? unlimited : user.tally->held(pool.index());
+  return user.holds_products ? unlimited : user.kept_bytes.load();
+}
+
+}  // namespace
 
 void MemoryUsers::link(MemoryUser& user) noexcept {
   user.age_ = ++clock_;
@@ -57,53 +66,76 @@ bool MemoryUsers::should_hold_back(const MemoryUser& frame, MemoryPool& pool,
   if (!frame.may_be_held_back_ || (frame.has_room_ && bytes <= frame.tally->still_needed(pool.index())))
     return false;
   const std::scoped_lock lock{mutex_};
-  const MemoryUser* oldest_frame = nullptr;
+  const MemoryUser* const oldest = oldest_frame();
+  if (oldest == nullptr || oldest == &frame) return false;
+  if (oldest->activity_ == Activity::running && oldest->thread_ == std::this_thread::get_id()) {
+    return false;  // It is further up this thread's stack.
+  }
   std::size_t held_by_younger = bytes;
   std::size_t wanted = pool.lent_bytes() + std::max(bytes, frame.tally->still_needed(pool.index()));
-  for (const MemoryUser* user = oldest_; user != nullptr; user = user->younger_) {
+  for (const MemoryUser* user = oldest; user != nullptr; user = user->younger_) {
     if (!user->tally) continue;
-    if (oldest_frame == nullptr) {
-      oldest_frame = user;
-    } else {
-      held_by_younger += user->tally->held(pool.index());
-    }
+    if (user != oldest) held_by_younger += user->tally->held(pool.index());
     if (user != &frame) wanted += user->tally->still_needed(pool.index());
-  }
-  if (oldest_frame == nullptr || oldest_frame == &frame) return false;
-  if (oldest_frame->activity_ == Activity::running && oldest_frame->thread_ == std::this_thread::get_id()) {
-    return false;  // It is further up this thread's stack.
   }
   const std::size_t capacity = pool.source().capacity();
   if (frame.tally->needs().known && wanted <= capacity) return false;
   return held_by_younger > capacity / 8;
 }
 
-Prospect MemoryUsers::prospect(MemoryPool& pool, std::size_t bytes,
-                               std::span<const std::thread::id> waiting_threads) const noexcept {
-  const auto prospect_of = [&](const MemoryUser& user) {
-    switch (user.activity_.load()) {
-      case Activity::running:
-        return std::ranges::count(waiting_threads, user.thread_.load()) == 0 ? Prospect::good
-                                                                             : Prospect::none;
-      case Activity::posted:
-        return Prospect::faint;  // The executor's only thread may be the one that is waiting.
-      case Activity::parked:
-        return user.unfinished > 1 ? Prospect::good : Prospect::faint;
-      case Activity::ending:
-      case Activity::held_back:  // It goes on if the older frame does not.
-        break;
-    }
-    return Prospect::good;
-  };
+const MemoryUser* MemoryUsers::oldest_frame() const noexcept {
+  const MemoryUser* user = oldest_;
+  while (user != nullptr && !user->tally) user = user->younger_;
+  return user;
+}
+
+bool MemoryUsers::oldest_frame_will_go_on(Threads waiting_threads) const noexcept {
+  const std::scoped_lock lock{mutex_};
+  const MemoryUser* const oldest = oldest_frame();
+  if (oldest == nullptr) return false;
+  if (oldest->activity_ == Activity::running)
+    return std::ranges::count(waiting_threads, oldest->thread_.load()) > 0;
+  return prospect_of(*oldest, waiting_threads) == Prospect::good;
+}
+
+bool MemoryUsers::let_youngest_go(MemoryPool& pool, const MemoryUser* waiter) noexcept {
+  const std::scoped_lock lock{mutex_};
+  const std::uint64_t waiters_age = waiter != nullptr && waiter->tally ? waiter->age_ : 0;
+  for (MemoryUser* user = youngest_; user != nullptr && user->age_ > waiters_age; user = user->older_) {
+    if (user->activity_ == Activity::held_back && most_held(*user, pool) > 0 &&
+        user->may_be_held_back_.exchange(false))
+      return true;
+  }
+  return false;
+}
+
+Prospect MemoryUsers::prospect_of(const MemoryUser& user, Threads waiting_threads) const noexcept {
+  switch (user.activity_.load()) {
+    case Activity::running:
+      return std::ranges::count(waiting_threads, user.thread_.load()) == 0 ? Prospect::good : Prospect::none;
+    case Activity::posted:
+      return Prospect::faint;  // The executor's only thread may be the one that is waiting.
+    case Activity::parked:
+      return user.unfinished > 1 ? Prospect::good : Prospect::faint;
+    case Activity::held_back:
+      if (const MemoryUser* const oldest = oldest_frame(); oldest != &user && user.may_be_held_back_)
+        return prospect_of(*oldest, waiting_threads);
+      break;
+    case Activity::ending:
+      break;
+  }
+  return Prospect::good;
+}
+
+Prospect MemoryUsers::prospect(MemoryPool& pool, std::size_t bytes, Threads waiting_threads) const noexcept {
   const std::scoped_lock lock{mutex_};
   Prospect best = Prospect::none;
   std::size_t room = pool.source().capacity();
   for (const MemoryUser* user = oldest_; user != nullptr; user = user->younger_) {
-    const bool unknown = user->tally ? user->input_may_hold_memory : user->holds_products.load();
-    const std::size_t known = user->tally ? user->tally->held(pool.index()) : user->kept_bytes.load();
-    if (user->tally && !unknown && known == 0) continue;
-    best = std::max(best, prospect_of(*user));
-    room += std::min(unlimited - room, unknown ? unlimited : known);
+    const std::size_t held = most_held(*user, pool);
+    if (user->tally && held == 0) continue;
+    best = std::max(best, prospect_of(*user, waiting_threads));
+    room += std::min(unlimited - room, held);
   }
   return pool.lent_bytes() + bytes <= room ? best : std::min(best, Prospect::too_little);
 }

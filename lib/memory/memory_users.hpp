@@ -51,7 +51,7 @@ class MemoryUser {
   std::atomic<Activity> activity_{Activity::running};
   std::atomic<std::thread::id> thread_;
   bool has_room_ = false;  // Whether its peak was known to fit when it was admitted.
-  bool may_be_held_back_ = true;
+  std::atomic<bool> may_be_held_back_{true};
   std::uint64_t age_ = 0;  // The lower, the older.
   MemoryUser* older_ = nullptr;
   MemoryUser* younger_ = nullptr;
@@ -70,6 +70,7 @@ enum class Prospect : std::uint8_t {
 class MemoryUsers {
  public:
   using Pools = std::span<const std::shared_ptr<MemoryPool>>;
+  using Threads = std::span<const std::thread::id>;
 
   void add(MemoryUser& user) noexcept;
   /// Adds a frame if its peak fits in `pools` beside those of the frames that are running, or if it is
@@ -82,18 +83,26 @@ class MemoryUsers {
   [[nodiscard]] bool should_hold_back(const MemoryUser& frame, MemoryPool& pool,
                                       std::size_t bytes) const noexcept;
 
-  /// Whether the users that are not on one of `waiting_threads` may make room for `bytes` in `pool`.
-  [[nodiscard]] Prospect prospect(MemoryPool& pool, std::size_t bytes,
-                                  std::span<const std::thread::id> waiting_threads) const noexcept;
-
+  /// Whether the oldest frame waits for something that is sure to end: the device, or an allocation on one of
+  /// `waiting_threads`.
+  [[nodiscard]] bool oldest_frame_will_go_on(Threads waiting_threads) const noexcept;
   /// Lets the frame allocate as it likes, because the older one shows no sign of ending.
   static void stop_holding_back(MemoryUser& frame) noexcept { frame.may_be_held_back_ = false; }
+  /// Stops holding back the youngest frame that may have memory of `pool`, so that it ends or fails in place
+  /// of `waiter`. If that is a frame, only a younger one will do. Returns false if there is none.
+  bool let_youngest_go(MemoryPool& pool, const MemoryUser* waiter) noexcept;
+
+  /// Whether the users that are not on one of `waiting_threads` may make room for `bytes` in `pool`.
+  [[nodiscard]] Prospect prospect(MemoryPool& pool, std::size_t bytes,
+                                  Threads waiting_threads) const noexcept;
 
   [[nodiscard]] static std::uint64_t age(const MemoryUser& user) noexcept { return user.age_; }
 
  private:
   void link(MemoryUser& user) noexcept;
   [[nodiscard]] bool fits(const MemoryUser& frame, MemoryPool& pool) const noexcept;
+  [[nodiscard]] const MemoryUser* oldest_frame() const noexcept;
+  [[nodiscard]] Prospect prospect_of(const MemoryUser& user, Threads waiting_threads) const noexcept;
 
   mutable std::mutex mutex_;
   MemoryUser* oldest_ = nullptr;

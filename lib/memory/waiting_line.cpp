@@ -25,17 +25,12 @@ WaitingLine::Place::~Place() {
   line_.places_.erase(entry_);
   --line_.size_;
   // It goes on to use its memory or to give it back, so what the others have found no longer holds.
-  line_.last_left_ = ++line_.clock_;
-  for (Place* other : line_.places_) other->stuck_since_ = other->stuck_at_ = 0;
+  line_.forget_who_is_stuck();
 }
 
-std::vector<std::thread::id> WaitingLine::Place::begin_round() {
-  std::vector<std::thread::id> threads;
+void WaitingLine::Place::begin_round() {
   const std::scoped_lock lock{line_.mutex_};
   round_began_ = ++line_.clock_;
-  threads.reserve(line_.places_.size());
-  for (const Place* place : line_.places_) threads.push_back(place->thread_);
-  return threads;
 }
 
 bool WaitingLine::Place::may_try() {
@@ -59,7 +54,7 @@ bool WaitingLine::Place::may_try() {
 bool WaitingLine::Place::end_round(bool stuck) {
   const std::scoped_lock lock{line_.mutex_};
   overtaking_ = false;
-  if (!stuck || round_began_ < line_.last_left_) {
+  if (!stuck || round_began_ < line_.last_change_) {
     stuck_since_ = stuck_at_ = 0;
     return false;
   }
@@ -72,6 +67,24 @@ bool WaitingLine::Place::end_round(bool stuck) {
   return holds_memory_ && std::ranges::all_of(line_.places_, [this](const Place* other) {
            return other->stuck_at_ >= stuck_since_ && (!other->holds_memory_ || other->age_ <= age_);
          });
+}
+
+std::vector<std::thread::id> WaitingLine::threads() {
+  std::vector<std::thread::id> threads;
+  const std::scoped_lock lock{mutex_};
+  threads.reserve(places_.size());
+  for (const Place* place : places_) threads.push_back(place->thread_);
+  return threads;
+}
+
+void WaitingLine::start_afresh() noexcept {
+  const std::scoped_lock lock{mutex_};
+  forget_who_is_stuck();
+}
+
+void WaitingLine::forget_who_is_stuck() noexcept {
+  last_change_ = ++clock_;
+  for (Place* place : places_) place->stuck_since_ = place->stuck_at_ = 0;
 }
 
 }  // namespace sluice::detail

@@ -24,9 +24,8 @@ class WaitingLine {
     Place(const Place&) = delete;
     Place& operator=(const Place&) = delete;
 
-    /// Begins a round, in which the allocation looks at its prospects and may then try once. Returns the
-    /// threads that are waiting.
-    std::vector<std::thread::id> begin_round();
+    /// Begins a round, in which the allocation looks at its prospects and may then try once.
+    void begin_round();
     /// Whether it may try without harm to those that came before it.
     [[nodiscard]] bool may_try();
     /// Ends a round in which it got nothing. It is `stuck` if it tried, and nothing but the other waiters
@@ -34,6 +33,8 @@ class WaitingLine {
     [[nodiscard]] bool end_round(bool stuck);
 
    private:
+    friend class WaitingLine;
+
     WaitingLine& line_;
     MemoryPool& pool_;
     std::size_t bytes_;
@@ -46,19 +47,24 @@ class WaitingLine {
     std::size_t overtaken_by_ = 0;  // The bytes that later allocations have taken first.
     bool overtaking_ = false;
     std::uint64_t round_began_ = 0;
-    std::uint64_t stuck_since_ =
-        0;                        // The start of the first round of those in which it has been stuck, or 0.
-    std::uint64_t stuck_at_ = 0;  // The start of the last.
+    // The starts of the first and the last round in which it has been stuck, or 0 if it is not stuck.
+    std::uint64_t stuck_since_ = 0;
+    std::uint64_t stuck_at_ = 0;
   };
 
   [[nodiscard]] bool empty() const noexcept { return size_ == 0; }
+  [[nodiscard]] std::vector<std::thread::id> threads();
+  /// Has every waiter try again before any gives up, since memory may have come free.
+  void start_afresh() noexcept;
 
  private:
+  void forget_who_is_stuck() noexcept;
+
   std::mutex mutex_;
   std::list<Place*> places_;
   std::atomic<std::size_t> size_{0};
   std::uint64_t clock_ = 0;
-  std::uint64_t last_left_ = 0;
+  std::uint64_t last_change_ = 0;
 };
 
 }  // namespace sluice::detail

@@ -135,6 +135,7 @@ void Lane::run_steps() noexcept {
   --this_thread.unfinished;
   running = outer;
   if (!all_ran) return;  // Another thread may have the lane already.
+  if (!failed_ && flush_round() == 0) memory_user_.tally->needs().known = true;
   memory_user_.set_activity(Activity::ending);
   if (failed_) engine_.fail_early(*future_, std::exchange(failure_, {}));
   work_ended();
@@ -306,7 +307,6 @@ void Lane::inputs_resolved() noexcept {
     }
     future_->drop_parameters();
   }
-  if (!failed_ && flush_round() == 0) memory_user_.tally->needs().known = true;
   engine_.end_frame(*this, std::move(future_), std::move(error));
 }
 

@@ -45,6 +45,31 @@ inline std::size_t taken(const Runtime& runtime) {
   return pool.bytes_in_use + pool.bytes_idle + pool.bytes_freeing;
 }
 
+/// Keeps a buffer until it is trimmed, as an idle FFT plan keeps its work area.
+class IdleMemory final : public sluice::Resource {
+ public:
+  static std::shared_ptr<IdleMemory> attach(sluice::Runtime& runtime, std::size_t size) {
+    auto memory = std::make_shared<IdleMemory>();
+    runtime.enqueue([&](Context& ctx) { memory->buffer_ = touched(ctx, size); }).get();
+    sluice::RuntimeLink{runtime}.attach(memory);
+    return memory;
+  }
+
+  ~IdleMemory() override = default;
+  void collect(std::vector<sluice::PoolStats>& /*stats*/) const override {}
+  void trim() override {
+    if (trimmed_.exchange(true)) return;
+    buffer_ = {};
+    after_trim();
+  }
+
+  std::function<void()> after_trim = [] {};
+
+ private:
+  Bytes buffer_;
+  std::atomic<bool> trimmed_{false};
+};
+
 /// A product type that has opted in to giving up its buffers early.
 struct Pair {
   static constexpr bool owns_its_buffers = true;

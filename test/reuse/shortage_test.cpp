@@ -168,6 +168,30 @@ TEST_CASE("of two scopes that each wait for the other's memory, the younger fail
   CHECK_NOTHROW(older.get().get());
 }
 
+TEST_CASE("an allocation goes on waiting if what it has trimmed goes to an earlier one") {
+  Runtime runtime{{.max_bytes = 6 * mebibyte, .reclaim_wait = 24h}};
+  const auto plans = IdleMemory::attach(runtime, 4 * mebibyte);
+  std::latch older_holds{1};
+  std::latch both_hold{2};
+  std::atomic<bool> served{false};
+  plans->after_trim = [&] { eventually([&] { return served.load(); }); };
+  const auto take_two_steps = [&](std::latch* announce) {
+    return runtime.enqueue([&](Context& ctx) {
+      const Bytes first = touched(ctx, mebibyte);
+      if (announce != nullptr) announce->count_down();
+      both_hold.arrive_and_wait();
+      if (announce == nullptr) std::this_thread::sleep_for(50ms);
+      const Bytes second = touched(ctx, 4 * mebibyte);
+      served = true;
+      std::this_thread::sleep_for(50ms);
+    });
+  };
+  auto older = std::async(std::launch::async, take_two_steps, &older_holds);
+  older_holds.wait();
+  CHECK_NOTHROW(take_two_steps(nullptr).get());
+  CHECK_NOTHROW(older.get().get());
+}
+
 TEST_CASE("near a limit a small buffer does not pin a large segment") {
   Runtime runtime{{.max_bytes = 100 * mebibyte}};
   allocate(runtime, 64 * mebibyte).wait();

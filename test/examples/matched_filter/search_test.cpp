@@ -145,5 +145,27 @@ TEST_CASE("A long search replays all between its upload and its peak search, wit
   CHECK(stats.replayed == 6);
 }
 
+// The sizes are those of LIGO's open data: 32 s at 4096 Hz. One signal alone needs nearly 40 MB.
+TEST_CASE("Eight long signals are all searched on a device of 50 MB", "[program]") {
+  if (!sluice_sim::active()) SKIP("needs the simulator's controls");
+  const sluice_sim::ScopedReset reset;
+  sluice_sim::set_memory_size(0, 50'000'000);
+  constexpr std::size_t length = 131072;
+  std::mt19937_64 random{length};
+  std::normal_distribution<double> normal;
+  Signal signal(length);
+  std::ranges::generate(signal, [&] { return normal(random); });
+
+  sluice::Runtime runtime{{.devices = {0}}};
+  sluice::FftPlanPool plans{runtime};
+  sluice::KernelCache cache{runtime};
+  const std::vector templates(4, Template{signal.begin(), signal.end()});
+  Search search = make_search(runtime, plans, cache, templates, {.rate = 4096});
+  sluice::Pipeline<Signal> pipeline{runtime, std::move(search.graph)};
+  std::vector<sluice::Future<sluice::Frame>> frames(8);
+  std::ranges::generate(frames, [&] { return pipeline.submit(signal); });
+  for (const auto& frame : frames) CHECK(frame.get().get(search.matches).at(3).sample == length / 2);
+}
+
 }  // namespace
 }  // namespace matched_filter

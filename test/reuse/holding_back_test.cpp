@@ -1,0 +1,93 @@
+// The first frames of a pipeline, which share scarce memory before anything is known of their peak.
+#include <latch>
+
+#include "reuse/fixtures.hpp"
+#include "reuse/two_frames.hpp"
+
+namespace test {
+
+TEST_CASE("a frame is held back for as long as the oldest one waits for the device") {
+  NEEDS_FREE_DRIVER();
+  Runtime runtime{{.max_bytes = 8 * mebibyte}};
+  Dam dam;
+  std::atomic<int> started{0};
+  sluice::Graph graph;
+  graph.input<int>("n");
+  graph.add("first", {"n"}, {"small"}, [&](Context& ctx, int n) {
+    Bytes buffer = touched(ctx, 3 * mebibyte);
+    if (n == 0) dam.hold(ctx.stream());
+    ++started;
+    return buffer;
+  });
+  graph.add("second", {"small"}, {},
+            [](Context& ctx, sluice::OnHost<Bytes> /*small*/) { touched(ctx, 5 * mebibyte); });
+  sluice::Pipeline<int> pipeline{runtime, std::move(graph)};
+  const auto older = pipeline.submit(0);
+  const auto younger = pipeline.submit(1);
+  std::this_thread::sleep_for(longer_than_patience);
+  CHECK(started == 1);
+  dam.open();
+  CHECK_NOTHROW(older.get());
+  CHECK_NOTHROW(younger.get());
+}
+
+TEST_CASE("a frame is not held back for long by one that may be waiting for it") {
+  Runtime runtime{{.threads = 2, .max_bytes = 8 * mebibyte, .reclaim_wait = 24h}};
+  std::atomic<bool> younger_has_memory{false};
+  TwoFrames frames{runtime,
+                   [&](Context& /*ctx*/) { CHECK(eventually([&] { return younger_has_memory.load(); })); },
+                   [&](Context& ctx) {
+                     touched(ctx, 3 * mebibyte);
+                     younger_has_memory = true;
+                   }};
+  CHECK_NOTHROW(frames.older.get());
+  CHECK_NOTHROW(frames.younger.get());
+}
+
+TEST_CASE("frames that fit go on as soon as the first one has queued all its work") {
+  NEEDS_FREE_DRIVER();
+  Runtime runtime{{.threads = 2, .max_bytes = 8 * mebibyte}};
+  Dam dam;
+  std::atomic<int> queued{0};
+  const auto work = [&](Context& ctx) {
+    touched(ctx, 3 * mebibyte);
+    dam.hold(ctx.stream());
+    ++queued;
+  };
+  const TwoFrames frames{runtime, work, work};
+  CHECK(eventually([&] { return queued == 2; }));
+  dam.open();
+}
+
+TEST_CASE("the oldest frame has plans and modules trimmed, though a frame that is held back has memory") {
+  Runtime runtime{{.threads = 2, .max_bytes = 16 * mebibyte, .reclaim_wait = 24h}};
+  const auto plans = IdleMemory::attach(runtime, 8 * mebibyte);
+  std::latch younger_holds{1};
+  TwoFrames frames{runtime,
+                   [&](Context& ctx) {
+                     younger_holds.wait();
+                     touched(ctx, 12 * mebibyte);
+                   },
+                   [&](Context& ctx) {
+                     const Bytes small = touched(ctx, mebibyte);
+                     younger_holds.count_down();
+                     touched(ctx, 12 * mebibyte);
+                   }};
+  CHECK_NOTHROW(frames.older.get());
+  CHECK_NOTHROW(frames.younger.get());
+}
+
+TEST_CASE("if the oldest frame needs the memory of one that is held back, the younger fails") {
+  Runtime runtime{{.threads = 2, .max_bytes = 8 * mebibyte, .reclaim_wait = 24h}};
+  std::latch both_hold{2};
+  const auto greedy = [&](Context& ctx) {
+    const Bytes first = touched(ctx, mebibyte);
+    both_hold.arrive_and_wait();
+    touched(ctx, 7 * mebibyte);
+  };
+  TwoFrames frames{runtime, greedy, greedy};
+  CHECK(kind_of(frames.younger.status()) == ErrorKind::out_of_memory);
+  CHECK_NOTHROW(frames.older.get());
+}
+
+}  // namespace test
