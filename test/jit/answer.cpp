@@ -2,13 +2,16 @@
 
 #include <cstdlib>
 #include <new>
+#include <utility>
 
 namespace {
 thread_local std::size_t allocation_count = 0;
+thread_local bool next_fails = false;
 }  // namespace
 
 void* operator new(std::size_t bytes, const std::nothrow_t& /*unused*/) noexcept {
   ++allocation_count;
+  if (std::exchange(next_fails, false)) return nullptr;
   return std::malloc(bytes > 0 ? bytes : 1);
 }
 void* operator new(std::size_t bytes) {
@@ -30,5 +33,7 @@ int answer_of(sluice::Runtime& runtime, const sluice::Kernel& kernel, int device
 }
 
 std::size_t allocations() { return allocation_count; }
+
+void fail_next_allocation() { next_fails = true; }
 
 }  // namespace jit_test

@@ -13,4 +13,7 @@ int answer_of(sluice::Runtime& runtime, const sluice::Kernel& kernel, int device
 /// How often this thread has called operator new.
 std::size_t allocations();
 
+/// Makes this thread's next call of operator new fail.
+void fail_next_allocation();
+
 }  // namespace jit_test

@@ -2,6 +2,7 @@
 #include <array>
 #include <future>
 #include <optional>
+#include <utility>
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
@@ -166,30 +167,51 @@ TEST_CASE_METHOD(Bench, "requests in the background give futures, share compiles
   CHECK(answer(KernelCache{runtime, {.stores = {}}}.get_async(0, source, "answer").get()) == 42);
 }
 
-TEST_CASE_METHOD(Bench, "a pool's thread that waits for another's compile lets the pool go on") {
+/// Two requests for one kernel. The first is inside the store until the second waits for it.
+struct TwoRequests : Bench {
   struct SlowStore : sluice::KernelStore {
     std::optional<std::string> load(std::string_view /*key*/) override {
+      if (std::exchange(has_loaded, true)) return std::nullopt;
       entered.set_value();
       released = release.get_future().wait_for(std::chrono::seconds{20}) == std::future_status::ready;
+      if (exhausts_heap) fail_next_allocation();
       return std::nullopt;
     }
     void save(std::string_view /*key*/, std::string_view /*bytes*/) override {}
     std::promise<void> entered;
     std::promise<void> release;
+    bool has_loaded = false;
     bool released = false;
+    bool exhausts_heap = false;
   };
-  const auto store = std::make_shared<SlowStore>();
-  KernelCache slow{runtime, {.stores = {store}}};
-  const auto first = slow.get_async(0, source, "answer");
-  store->entered.get_future().wait();
 
-  const auto pool = std::make_shared<sluice::ThreadPool>(1);
-  const auto start = runtime.enqueue([](Context&) { return 0; });
-  start.wait();
-  const auto second = start.then(pool, [&](const auto& /*start*/) { return slow.get(0, source, "answer"); });
-  start.then(pool, [&](const auto& /*start*/) { store->release.set_value(); }).wait();
+  auto request_twice() {
+    auto first = slow.get_async(0, source, "answer");
+    store->entered.get_future().wait();
+    const auto start = runtime.enqueue([](Context&) { return 0; });
+    start.wait();
+    auto second = start.then(pool, [&](const auto& /*start*/) { return slow.get(0, source, "answer"); });
+    start.then(pool, [&](const auto& /*start*/) { store->release.set_value(); }).wait();
+    return std::pair{std::move(first), std::move(second)};
+  }
+
+  std::shared_ptr<SlowStore> store = std::make_shared<SlowStore>();
+  KernelCache slow{runtime, {.stores = {store}}};
+  std::shared_ptr<sluice::ThreadPool> pool = std::make_shared<sluice::ThreadPool>(1);
+};
+
+TEST_CASE_METHOD(TwoRequests, "a pool's thread that waits for another's compile lets the pool go on") {
+  const auto [first, second] = request_twice();
   CHECK(second.get().handle() == first.get().handle());
   CHECK(store->released);
+}
+
+TEST_CASE_METHOD(TwoRequests,
+                 "a request gets its kernel though the compile that it waited for ran out of heap") {
+  store->exhausts_heap = true;
+  const auto [first, second] = request_twice();
+  CHECK_THROWS(first.get());
+  CHECK(answer(second.get()) == 42);
 }
 
 TEST_CASE_METHOD(Bench, "threads get the right kernels from a cache that keeps evicting and being trimmed") {
