@@ -13,6 +13,6 @@ SettingUp::SettingUp() noexcept { ++under_way; }
 
 SettingUp::~SettingUp() { --under_way; }
 
-bool SettingUp::anywhere() noexcept { return under_way > 0; }
+bool is_setting_up() noexcept { return under_way > 0; }
 
 }  // namespace sluice::detail

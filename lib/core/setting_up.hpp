@@ -12,9 +12,9 @@ class SLUICE_API SettingUp {
   ~SettingUp();
   SettingUp(const SettingUp&) = delete;
   SettingUp& operator=(const SettingUp&) = delete;
-
-  /// Whether any thread of the process is inside one.
-  [[nodiscard]] static bool anywhere() noexcept;
 };
+
+/// Whether any thread of the process is inside a SettingUp.
+[[nodiscard]] bool is_setting_up() noexcept;
 
 }  // namespace sluice::detail

@@ -155,7 +155,7 @@ void MemoryManager::hold_back(MemoryUser& frame, MemoryPool& pool, std::size_t b
   while (devices_.health().usable() && patience.lasts() && Clock::now() < deadline &&
          users_.should_hold_back(frame, pool, bytes)) {
     pauses.pause();
-    if (SettingUp::anywhere() || users_.oldest_frame_will_go_on(line_.threads())) patience.renew();
+    if (is_setting_up() || users_.oldest_frame_will_go_on(line_.threads())) patience.renew();
   }
   if (!patience.lasts() || Clock::now() >= deadline) MemoryUsers::stop_holding_back(frame);
   frame.set_activity(MemoryUser::Activity::running);
