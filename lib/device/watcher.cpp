@@ -16,6 +16,10 @@ bool needs_watching(const Stream& stream) noexcept {
   return stream.watch.finished < stream.watch.wanted || stream.work.has_work_up_to(stream.timeline.passed());
 }
 
+bool lacks_sleeper(const Stream& stream) noexcept {
+  return !stream.watch.has_sleeper && needs_watching(stream);
+}
+
 // A lane records no event until it stops. If a slow producer holds it up, what its earlier ones have queued
 // should still give back its memory.
 void follow_if_stalled(Stream& stream) noexcept {
@@ -51,7 +55,7 @@ void Watcher::list(Stream& stream) noexcept {
 }
 
 void Watcher::hurry(Stream& stream) noexcept {
-  if (stream.watch.has_sleeper || !needs_watching(stream) || !process_running()) return;
+  if (!lacks_sleeper(stream) || !process_running()) return;
   Lock lock{mutex_};
   if (stream.watch.has_sleeper || stopping_) return;
   const bool assigned = assign_sleeper(stream);
@@ -62,7 +66,7 @@ void Watcher::hurry(Stream& stream) noexcept {
 
 void Watcher::line_up(Stream& stream) noexcept {
   if (waiting_ == Waiting::polling) return hurry(stream);
-  if (stream.watch.has_sleeper || !needs_watching(stream) || !process_running()) return;
+  if (!lacks_sleeper(stream) || !process_running()) return;
   const std::scoped_lock lock{mutex_};
   if (std::exchange(stream.watch.in_line, true)) return;
   (first_in_line_ == nullptr ? first_in_line_ : last_in_line_->watch.next_in_line) = &stream;
@@ -81,7 +85,7 @@ Stream* Watcher::next_in_line() noexcept {
   while (Stream* const stream = first_in_line_) {
     first_in_line_ = std::exchange(stream->watch.next_in_line, nullptr);
     stream->watch.in_line = false;
-    if (!stream->watch.has_sleeper && needs_watching(*stream)) return stream;
+    if (lacks_sleeper(*stream)) return stream;
   }
   return nullptr;
 }
@@ -165,7 +169,7 @@ bool Watcher::patrol_once(Lock& lock, bool tick) noexcept {
   bool progress = false;
   for (Stream* stream = listed_; stream != nullptr; stream = stream->watch.next_listed) {
     if (tick) follow_if_stalled(*stream);
-    if (stream->watch.has_sleeper || !needs_watching(*stream)) continue;
+    if (!lacks_sleeper(*stream)) continue;
     const std::uint64_t finished = stream->watch.finished;
     if (waiting_ == Waiting::sleeping) {
       // A stream that another thread keeps up with needs nobody.

@@ -17,7 +17,7 @@ class QueuedWork {
   QueuedWork& operator=(const QueuedWork&) = delete;
 
   /// Called when its scope ends on a stream. If it returns false, the work is not put in the stream's queue.
-  virtual bool needs_finishing() noexcept { return true; }
+  virtual bool prepare_to_queue() noexcept { return true; }
   /// Called once the work has ended and its holds have been released, under no lock.
   virtual void finish() noexcept = 0;
 

@@ -31,6 +31,12 @@ class SlotUse final : public QueuedWork {
   Slot& slot_;
 };
 
+/// Finishes the work on `stream` that has ended.
+void poll(Stream& stream, CudaSection& section) noexcept {
+  stream.watcher().poll(stream);
+  section.disown_error();  // The user's destructors may have run.
+}
+
 }  // namespace
 
 Lane::Lane(Engine& engine, std::size_t index, int device, std::shared_ptr<FrameNeeds> needs)
@@ -221,8 +227,7 @@ void Lane::await_ends(CudaSection& section) noexcept {
     if (&end != &ends_.back() && ends_.back().point.stream->is_after(end.point)) continue;
     // A query seldom finds work over that has only just been queued. So after a miss, some frames go without.
     if (frames_without_query_ == 0) {
-      watcher.poll(stream);
-      section.disown_error();  // The user's destructors may have run.
+      poll(stream, section);
       if (!end.point.passed()) frames_without_query_ = 16;
     }
     if (lines_up) {
@@ -236,8 +241,7 @@ void Lane::await_ends(CudaSection& section) noexcept {
 }
 
 void Lane::await(Stream& stream, CudaSection& section) noexcept {
-  stream.watcher().poll(stream);
-  section.disown_error();  // The user's destructors may have run.
+  poll(stream, section);
   stream.watcher().hurry(stream);
 }
 

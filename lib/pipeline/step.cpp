@@ -121,7 +121,7 @@ void Step::open_scope(CudaSection& section, Part part) noexcept {
   scope_.open(section, {&origin(), lane_.frame(), part});
 }
 
-bool Step::needs_finishing() noexcept {
+bool Step::prepare_to_queue() noexcept {
   left_unqueued_ = holds.empty() && held_.empty() && phase_ != Phase::acquiring;
   if (!left_unqueued_) lane_.expect_work();
   return !left_unqueued_;

@@ -77,7 +77,7 @@ class Step final : public QueuedWork {
   /// Its work has ended.
   void release_slots() noexcept;
 
-  bool needs_finishing() noexcept override;
+  bool prepare_to_queue() noexcept override;
   void finish() noexcept override;
 
  private:

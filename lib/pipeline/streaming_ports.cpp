@@ -86,7 +86,7 @@ bool StreamingPorts::await_arrivals(CudaSection& section) noexcept {
     const Point point = slot->origin->point;
     if (slot->state != Slot::State::present || point.passed()) continue;
     step_.lane().expect_work();
-    point.stream->work.push(*this, point.position);
+    point.stream->finish_after(point.position, *this);
     point.stream->watcher().follow(point);
     Lane::await(*point.stream, section);
     return false;

@@ -95,7 +95,7 @@ void Scope::end(Point point, bool reserve, bool failed) noexcept {
   this_thread.keeper = outer_;
 
   if (Stream* const stream = point.stream) {
-    if (owner_.work.needs_finishing()) {
+    if (owner_.work.prepare_to_queue()) {
       stream->finish_after(point.position, owner_.work);
     } else {
       stream->work.skip(point.position);

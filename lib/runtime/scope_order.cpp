@@ -114,10 +114,9 @@ void Scope::wait_on_any_stream(Point point) {
 }
 
 void Scope::read(const Origin& origin, Access access, std::string_view from) {
-  if (!hooks_) return order_after(origin, access, from);
-  hooks_->before_read(origin);
+  if (hooks_) hooks_->before_read(origin);
   const std::exception_ptr error = caught([&] { order_after(origin, access, from); });
-  hooks_->after_read(origin, from, owner_.work.holds);
+  if (hooks_) hooks_->after_read(origin, from, owner_.work.holds);
   if (error) std::rethrow_exception(error);
 }
 
