@@ -66,6 +66,10 @@ bool Requester::holds_memory() const noexcept {
   return user->holds_products || !blocks->empty();
 }
 
+std::size_t Requester::held_by_frame(const MemoryPool& pool) const noexcept {
+  return user != nullptr && user->tally ? user->tally->held(pool.index()) : 0;
+}
+
 MemoryManager::MemoryManager(std::shared_ptr<DeviceSet> devices, std::chrono::milliseconds longest_wait,
                              std::function<void()> trim_others)
     : services_{std::make_shared<PoolServices>(std::move(devices))},
@@ -179,6 +183,8 @@ bool MemoryManager::wait_until_served(MemoryPool& pool, std::size_t bytes, const
   const Deadline deadline = deadline_after(longest_wait_);
   // A segment that is far too large is better freed than split, if its work ends soon enough.
   const Deadline impatient_from = deadline_after(std::chrono::milliseconds{100});
+  Deadline overdue_from = deadline_after(std::chrono::seconds{1});
+  const std::uint64_t latest_age = users_.latest_age();
   const std::size_t own_bytes = requester.blocks != nullptr ? requester.blocks->bytes_in(pool, false) : 0;
   ShortPatience patience{pool};
   Pauses pauses;
@@ -196,16 +202,24 @@ bool MemoryManager::wait_until_served(MemoryPool& pool, std::size_t bytes, const
     const bool impatient = !hopeful || Clock::now() >= impatient_from;
     const bool tried = place.may_try();
     if (tried && attempt(impatient)) return true;
-    if (own_bytes + bytes > pool.source().max_bytes() || bytes > pool.source().device_bytes() ||
+    // Once only other waiters could help, none of what its frame holds will come back either.
+    const std::size_t kept = hopeful ? own_bytes : std::max(own_bytes, requester.held_by_frame(pool));
+    if (kept + bytes > std::min(pool.source().max_bytes(), pool.source().device_bytes()) ||
         Clock::now() >= deadline) {
       trim_all(pool);
       return false;
     }
     const bool comes_anyway = now == Prospect::good && pool.lent_bytes() + bytes <= pool.source().capacity();
     if (tried && expendables_.any() && (impatient || !comes_anyway)) expendables_.drop();
+    // While new work keeps coming, some of it always seems about to help, so the trim cannot wait for that to
+    // end.
+    if (tried && !comes_anyway && Clock::now() >= overdue_from && users_.latest_age() > latest_age) {
+      overdue_from = never;
+      trim_all(pool);
+    }
     if (now == Prospect::good) has_trimmed = false;
     // What a trim frees may go to an older waiter, which will then give back more. So the wait goes on.
-    if (place.end_round(tried && !hopeful)) {
+    if (place.end_round(hopeful)) {
       if (!std::exchange(has_trimmed, true)) {
         trim_all(pool);
       } else if (!users_.let_youngest_go(pool, requester.user)) {

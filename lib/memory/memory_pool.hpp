@@ -114,6 +114,9 @@ class MemoryPool final : public Resource, public std::enable_shared_from_this<Me
   void trim() override;
   void close() override;
 
+  /// The bytes that waiting allocations have asked for. The waiting line keeps it up to date.
+  std::atomic<std::size_t> awaited_bytes{0};
+
  private:
   using Segments = std::list<Segment>;
   using Lock = std::unique_lock<std::mutex>;

@@ -46,6 +46,7 @@ bool MemoryUsers::fits(const MemoryUser& frame, MemoryPool& pool) const noexcept
     if (user->tally) claim(user->tally->still_needed(pool.index()));
   }
   claim(pool.lent_bytes());
+  claim(pool.awaited_bytes);
   return peak <= room;
 }
 
@@ -83,9 +84,10 @@ bool MemoryUsers::should_hold_back(const MemoryUser& frame, MemoryPool& pool,
   return held_by_younger > capacity / 8;
 }
 
+// A frame that is ending allocates nothing more, so no memory needs to be kept for it.
 const MemoryUser* MemoryUsers::oldest_frame() const noexcept {
   const MemoryUser* user = oldest_;
-  while (user != nullptr && !user->tally) user = user->younger_;
+  while (user != nullptr && (!user->tally || user->activity_ == Activity::ending)) user = user->younger_;
   return user;
 }
 
@@ -93,9 +95,13 @@ bool MemoryUsers::oldest_frame_will_go_on(Threads waiting_threads) const noexcep
   const std::scoped_lock lock{mutex_};
   const MemoryUser* const oldest = oldest_frame();
   if (oldest == nullptr) return false;
-  if (oldest->activity_ == Activity::running)
-    return std::ranges::count(waiting_threads, oldest->thread_.load()) > 0;
-  return prospect_of(*oldest, waiting_threads) == Prospect::good;
+  if (oldest->activity_ != Activity::running) return prospect_of(*oldest, waiting_threads) == Prospect::good;
+  // The oldest may wait for the memory of any user that runs, and that user for a frame that is held back.
+  for (const MemoryUser* user = oldest_; user != nullptr; user = user->younger_) {
+    if (user->activity_ == Activity::running && prospect_of(*user, waiting_threads) == Prospect::good)
+      return false;
+  }
+  return true;
 }
 
 bool MemoryUsers::let_youngest_go(MemoryPool& pool, const MemoryUser* waiter) noexcept {
@@ -118,7 +124,8 @@ Prospect MemoryUsers::prospect_of(const MemoryUser& user, Threads waiting_thread
     case Activity::parked:
       return user.unfinished > 1 ? Prospect::good : Prospect::faint;
     case Activity::held_back:
-      if (const MemoryUser* const oldest = oldest_frame(); oldest != &user && user.may_be_held_back_)
+      if (const MemoryUser* const oldest = oldest_frame();
+          oldest != nullptr && oldest != &user && user.may_be_held_back_)
         return prospect_of(*oldest, waiting_threads);
       break;
     case Activity::ending:
@@ -138,6 +145,11 @@ Prospect MemoryUsers::prospect(MemoryPool& pool, std::size_t bytes, Threads wait
     room += std::min(unlimited - room, held);
   }
   return pool.lent_bytes() + bytes <= room ? best : std::min(best, Prospect::too_little);
+}
+
+std::uint64_t MemoryUsers::latest_age() const noexcept {
+  const std::scoped_lock lock{mutex_};
+  return clock_;
 }
 
 }  // namespace sluice::detail

@@ -73,8 +73,8 @@ class MemoryUsers {
   using Threads = std::span<const std::thread::id>;
 
   void add(MemoryUser& user) noexcept;
-  /// Adds a frame if its peak fits in `pools` beside those of the frames that are running, or if it is
-  /// `forced`.
+  /// Adds a frame if it is `forced`, or if its peak fits in `pools` beside the frames that are running and
+  /// the allocations that wait.
   bool admit(MemoryUser& frame, Pools pools, bool forced) noexcept;
   void remove(MemoryUser& user) noexcept;
 
@@ -83,8 +83,8 @@ class MemoryUsers {
   [[nodiscard]] bool should_hold_back(const MemoryUser& frame, MemoryPool& pool,
                                       std::size_t bytes) const noexcept;
 
-  /// Whether the oldest frame waits for something that is sure to end: the device, or an allocation on one of
-  /// `waiting_threads`.
+  /// Whether the oldest frame waits for something that is sure to end: the device, or an allocation while
+  /// no user runs but on `waiting_threads`.
   [[nodiscard]] bool oldest_frame_will_go_on(Threads waiting_threads) const noexcept;
   /// Lets the frame allocate as it likes, because the older one shows no sign of ending.
   static void stop_holding_back(MemoryUser& frame) noexcept { frame.may_be_held_back_ = false; }
@@ -97,6 +97,8 @@ class MemoryUsers {
                                   Threads waiting_threads) const noexcept;
 
   [[nodiscard]] static std::uint64_t age(const MemoryUser& user) noexcept { return user.age_; }
+  /// It grows whenever a user is added.
+  [[nodiscard]] std::uint64_t latest_age() const noexcept;
 
  private:
   void link(MemoryUser& user) noexcept;

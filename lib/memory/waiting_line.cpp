@@ -1,8 +1,17 @@
 #include "memory/waiting_line.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace sluice::detail {
+namespace {
+
+std::size_t room_in(MemoryPool& pool) noexcept {
+  const std::size_t capacity = pool.source().capacity();
+  return capacity - std::min(capacity, pool.lent_bytes());
+}
+
+}  // namespace
 
 WaitingLine::Place::Place(WaitingLine& line, MemoryPool& pool, std::size_t bytes, const MemoryUser* user,
                           bool holds_memory)
@@ -14,6 +23,7 @@ WaitingLine::Place::Place(WaitingLine& line, MemoryPool& pool, std::size_t bytes
   const std::scoped_lock lock{line_.mutex_};
   entry_ = line_.places_.insert(line_.places_.end(), this);
   ++line_.size_;
+  pool_.awaited_bytes += bytes_;
 }
 
 WaitingLine::Place::~Place() {
@@ -24,37 +34,41 @@ WaitingLine::Place::~Place() {
   }
   line_.places_.erase(entry_);
   --line_.size_;
+  pool_.awaited_bytes -= bytes_;
   // It goes on to use its memory or to give it back, so what the others have found no longer holds.
   line_.forget_who_is_stuck();
 }
 
 void WaitingLine::Place::begin_round() {
+  room_is_there_ = bytes_ <= room_in(pool_) && !pool_.has_memory_on_its_way(false);
   const std::scoped_lock lock{line_.mutex_};
   round_began_ = ++line_.clock_;
 }
 
 bool WaitingLine::Place::may_try() {
-  const std::size_t capacity = pool_.source().capacity();
-  std::size_t room = capacity - std::min(capacity, pool_.lent_bytes());
+  std::size_t room = room_in(pool_);
   const std::scoped_lock lock{line_.mutex_};
   overtaking_ = false;
   for (auto entry = line_.places_.begin(); entry != entry_; ++entry) {
     const Place& earlier = **entry;
     if (&earlier.pool_ != &pool_ || earlier.stuck_since_ != 0) continue;
     // The earlier one needs memory that is still held, and this may be the work that has to finish first.
-    if (earlier.bytes_ > room && holds_memory_) continue;
+    if (holds_memory_ && (earlier.bytes_ > room || earlier.lacks_one_piece_)) continue;
     // Otherwise it may have only what the earlier one can spare, and that only once over.
     if (earlier.bytes_ + earlier.overtaken_by_ + bytes_ > room) return false;
     room -= earlier.bytes_;
     overtaking_ = true;
   }
+  has_tried_ = true;
   return true;
 }
 
-bool WaitingLine::Place::end_round(bool stuck) {
+bool WaitingLine::Place::end_round(bool hopeful) {
+  const bool tried = std::exchange(has_tried_, false);
   const std::scoped_lock lock{line_.mutex_};
   overtaking_ = false;
-  if (!stuck || round_began_ < line_.last_change_) {
+  lacks_one_piece_ = tried && room_is_there_;
+  if (!tried || hopeful || round_began_ < line_.last_change_) {
     stuck_since_ = stuck_at_ = 0;
     return false;
   }

@@ -28,9 +28,9 @@ class WaitingLine {
     void begin_round();
     /// Whether it may try without harm to those that came before it.
     [[nodiscard]] bool may_try();
-    /// Ends a round in which it got nothing. It is `stuck` if it tried, and nothing but the other waiters
-    /// could help. Returns true if it is the one that must give up.
-    [[nodiscard]] bool end_round(bool stuck);
+    /// Ends a round in which it got nothing. It is stuck if it has tried and is not `hopeful`, which means
+    /// that only the other waiters could help. Returns true if it is the one that must give up.
+    [[nodiscard]] bool end_round(bool hopeful);
 
    private:
     friend class WaitingLine;
@@ -42,10 +42,15 @@ class WaitingLine {
     std::uint64_t age_;
     std::thread::id thread_ = std::this_thread::get_id();
     std::list<Place*>::iterator entry_;
+    // What this round has found.
+    bool room_is_there_ = false;  // Enough bytes were free, with none of them still on their way.
+    bool has_tried_ = false;
 
     // The line's lock guards these. Times are on its clock.
     std::size_t overtaken_by_ = 0;  // The bytes that later allocations have taken first.
     bool overtaking_ = false;
+    bool lacks_one_piece_ =
+        false;  // Its last try failed, because live buffers divide the room that there is.
     std::uint64_t round_began_ = 0;
     // The starts of the first and the last round in which it has been stuck, or 0 if it is not stuck.
     std::uint64_t stuck_since_ = 0;

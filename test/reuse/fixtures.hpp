@@ -1,6 +1,8 @@
 #pragma once
 
 #include <chrono>
+#include <future>
+#include <string_view>
 #include <thread>
 
 #include "support/support.hpp"
@@ -30,6 +32,19 @@ inline Bytes touched(Context& ctx, std::size_t size) {
     sluice::check(cudaMemsetAsync(end, 0, 1, ctx.stream()), "cudaMemsetAsync");
   }
   return buffer;
+}
+
+inline Future<Bytes> allocate(sluice::Runtime& runtime, std::size_t size, std::string_view name = "asker") {
+  return runtime.enqueue({.name = name}, [size](Context& ctx) { return touched(ctx, size); });
+}
+
+/// An allocation on a thread of its own, which may wait.
+inline std::future<Future<Bytes>> ask(sluice::Runtime& runtime, std::size_t size) {
+  return std::async(std::launch::async, [&runtime, size] { return allocate(runtime, size); });
+}
+
+inline bool still_waits(const std::future<Future<Bytes>>& asker) {
+  return asker.wait_for(50ms) == std::future_status::timeout;
 }
 
 /// The address that a temporary buffer gets.

@@ -1,5 +1,6 @@
 // The first frames of a pipeline, which share scarce memory before anything is known of their peak.
 #include <latch>
+#include <optional>
 
 #include "reuse/fixtures.hpp"
 #include "reuse/two_frames.hpp"
@@ -34,13 +35,16 @@ TEST_CASE("a frame is held back for as long as the oldest one waits for the devi
 TEST_CASE("a frame is not held back for long by one that may be waiting for it") {
   Runtime runtime{{.threads = 2, .max_bytes = 8 * mebibyte, .reclaim_wait = 24h}};
   std::atomic<bool> younger_has_memory{false};
-  TwoFrames frames{runtime,
-                   [&](Context& /*ctx*/) { CHECK(eventually([&] { return younger_has_memory.load(); })); },
-                   [&](Context& ctx) {
-                     touched(ctx, 3 * mebibyte);
-                     younger_has_memory = true;
-                   }};
+  bool older_saw_it = false;
+  TwoFrames frames{
+      runtime,
+      [&](Context& /*ctx*/) { older_saw_it = eventually([&] { return younger_has_memory.load(); }); },
+      [&](Context& ctx) {
+        touched(ctx, 3 * mebibyte);
+        younger_has_memory = true;
+      }};
   CHECK_NOTHROW(frames.older.get());
+  CHECK(older_saw_it);
   CHECK_NOTHROW(frames.younger.get());
 }
 
@@ -57,6 +61,50 @@ TEST_CASE("frames that fit go on as soon as the first one has queued all its wor
   const TwoFrames frames{runtime, work, work};
   CHECK(eventually([&] { return queued == 2; }));
   dam.open();
+}
+
+TEST_CASE("a frame is not held back by one that has queued all its work") {
+  NEEDS_FREE_DRIVER();
+  Runtime runtime{{.max_bytes = 8 * mebibyte, .reclaim_wait = 24h}};
+  Dam dam;
+  sluice::Pipeline<TwoFrames::Work> slow{runtime, TwoFrames::graph()};
+  sluice::Pipeline<TwoFrames::Work> other{runtime, TwoFrames::graph()};
+  slow.submit([&](Context& ctx) { dam.hold(ctx.stream()); });
+  const auto first = other.submit([](Context& ctx) { touched(ctx, 3 * mebibyte); });
+  CHECK(first.wait_for(20s));
+  dam.open();
+}
+
+TEST_CASE("a frame is not held back for long if the oldest needs the memory of a scope that waits for it") {
+  Runtime runtime{{.threads = 2, .max_bytes = 16 * mebibyte, .reclaim_wait = 24h}};
+  std::optional<TwoFrames> frames;
+  runtime.enqueue([&](Context& ctx) {
+    const Bytes held = touched(ctx, 6 * mebibyte);
+    frames.emplace(
+        runtime, [](Context& older) { touched(older, 12 * mebibyte); },
+        [](Context& younger) { touched(younger, 3 * mebibyte); });
+    CHECK(frames->younger.wait_for(20s));
+  });
+  frames->pipeline.drain();
+  CHECK_NOTHROW(frames->older.get());
+}
+
+TEST_CASE("a frame that can never fit fails alone") {
+  Runtime runtime{{.threads = 2, .max_bytes = 16 * mebibyte, .reclaim_wait = 24h}};
+  std::latch both_hold{2};
+  sluice::Graph graph;
+  graph.input<int>("n");
+  graph.add("first", {"n"}, {"held"}, [&](Context& ctx, int n) {
+    Bytes buffer = touched(ctx, (n == 0 ? 10 : 1) * mebibyte);
+    both_hold.arrive_and_wait();
+    return buffer;
+  });
+  graph.add("second", {"held"}, {}, [](Context& ctx, const Bytes& /*held*/) { touched(ctx, 10 * mebibyte); });
+  sluice::Pipeline<int> pipeline{runtime, std::move(graph)};
+  const auto too_large = pipeline.submit(0);
+  const auto younger = pipeline.submit(1);
+  CHECK(kind_of(too_large.status()) == ErrorKind::out_of_memory);
+  CHECK_NOTHROW(younger.get());
 }
 
 TEST_CASE("the oldest frame has plans and modules trimmed, though a frame that is held back has memory") {

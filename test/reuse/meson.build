@@ -1,6 +1,13 @@
 catch2_tests += {
   'program': 'reuse',
-  'sources': files('frames_test.cpp', 'holding_back_test.cpp', 'order_test.cpp', 'reuse_test.cpp', 'shortage_test.cpp'),
+  'sources': files(
+    'frames_test.cpp',
+    'holding_back_test.cpp',
+    'order_test.cpp',
+    'reuse_test.cpp',
+    'shortage_test.cpp',
+    'traffic_test.cpp',
+  ),
   'dependencies': [support_dep],
 }
 if with_fft and with_jit

@@ -7,19 +7,6 @@
 namespace test {
 namespace {
 
-Future<Bytes> allocate(sluice::Runtime& runtime, std::size_t size, std::string_view name = "asker") {
-  return runtime.enqueue({.name = name}, [size](Context& ctx) { return touched(ctx, size); });
-}
-
-/// An allocation on a thread of its own, which may wait.
-std::future<Future<Bytes>> ask(sluice::Runtime& runtime, std::size_t size) {
-  return std::async(std::launch::async, [&runtime, size] { return allocate(runtime, size); });
-}
-
-bool still_waits(const std::future<Future<Bytes>>& asker) {
-  return asker.wait_for(50ms) == std::future_status::timeout;
-}
-
 /// Leaves a temporary of `size` under held work.
 void occupy(sluice::Runtime& runtime, Dam& dam, std::size_t size) {
   runtime.enqueue([&](Context& ctx) {
