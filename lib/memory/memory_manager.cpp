@@ -62,12 +62,8 @@ class Pauses {
 
 bool Requester::holds_memory() const noexcept {
   if (inside_a_holder || user == nullptr) return inside_a_holder;
-  if (user->tally) return user->input_may_hold_memory || user->tally->holds_any();
+  if (user->tally) return user->may_hold_memory();
   return user->holds_products || !blocks->empty();
-}
-
-std::size_t Requester::held_by_frame(const MemoryPool& pool) const noexcept {
-  return user != nullptr && user->tally ? user->tally->held(pool.index()) : 0;
 }
 
 MemoryManager::MemoryManager(std::shared_ptr<DeviceSet> devices, std::chrono::milliseconds longest_wait,
@@ -202,8 +198,9 @@ bool MemoryManager::wait_until_served(MemoryPool& pool, std::size_t bytes, const
     const bool impatient = !hopeful || Clock::now() >= impatient_from;
     const bool tried = place.may_try();
     if (tried && attempt(impatient)) return true;
-    // Once only other waiters could help, none of what its frame holds will come back either.
-    const std::size_t kept = hopeful ? own_bytes : std::max(own_bytes, requester.held_by_frame(pool));
+    // Once only other waiters could help, what its frame alone holds will not come back either.
+    const std::size_t kept =
+        hopeful ? own_bytes : std::max(own_bytes, users_.held_alone(requester.user, pool));
     if (kept + bytes > std::min(pool.source().max_bytes(), pool.source().device_bytes()) ||
         Clock::now() >= deadline) {
       trim_all(pool);

@@ -20,7 +20,6 @@ struct Requester {
   bool inside_a_holder = false;
 
   [[nodiscard]] bool holds_memory() const noexcept;
-  [[nodiscard]] std::size_t held_by_frame(const MemoryPool& pool) const noexcept;
 };
 
 /// The memory of one runtime. It serves an allocation from the right pool, and waits when that is short.

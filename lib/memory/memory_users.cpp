@@ -95,13 +95,24 @@ bool MemoryUsers::oldest_frame_will_go_on(Threads waiting_threads) const noexcep
   const std::scoped_lock lock{mutex_};
   const MemoryUser* const oldest = oldest_frame();
   if (oldest == nullptr) return false;
+  const auto runs_freely = [&](const MemoryUser& user) {
+    return user.activity_ == Activity::running && prospect_of(user, waiting_threads) == Prospect::good;
+  };
   if (oldest->activity_ != Activity::running) return prospect_of(*oldest, waiting_threads) == Prospect::good;
-  // The oldest may wait for the memory of any user that runs, and that user for a frame that is held back.
+  // The oldest may wait for the memory of a user that runs, and that user for a frame that is held back.
   for (const MemoryUser* user = oldest_; user != nullptr; user = user->younger_) {
-    if (user->activity_ == Activity::running && prospect_of(*user, waiting_threads) == Prospect::good)
-      return false;
+    if (runs_freely(*user) && (user == oldest || user->may_hold_memory())) return false;
   }
   return true;
+}
+
+std::size_t MemoryUsers::held_alone(const MemoryUser* frame, const MemoryPool& pool) const noexcept {
+  if (frame == nullptr || !frame->tally) return 0;
+  const std::scoped_lock lock{mutex_};
+  for (const MemoryUser* user = oldest_; user != nullptr; user = user->younger_) {
+    if (user != frame && most_held(*user, pool) == unlimited) return 0;
+  }
+  return frame->tally->held(pool.index());
 }
 
 bool MemoryUsers::let_youngest_go(MemoryPool& pool, const MemoryUser* waiter) noexcept {

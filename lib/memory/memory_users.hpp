@@ -29,6 +29,11 @@ class MemoryUser {
     activity_.store(activity, std::memory_order_release);
   }
 
+  /// It is false only for a frame that is known to hold none.
+  [[nodiscard]] bool may_hold_memory() const noexcept {
+    return !tally || input_may_hold_memory || tally->holds_any();
+  }
+
   /// Whether one of its scopes has read a future, whose buffers it then holds.
   std::atomic<bool> holds_products{false};
   /// For a scope outside any frame: the most that the blocks which it keeps can come to.
@@ -83,8 +88,8 @@ class MemoryUsers {
   [[nodiscard]] bool should_hold_back(const MemoryUser& frame, MemoryPool& pool,
                                       std::size_t bytes) const noexcept;
 
-  /// Whether the oldest frame waits for something that is sure to end: the device, or an allocation while
-  /// no user runs but on `waiting_threads`.
+  /// Whether the oldest frame waits for something that is sure to end. That is the device, or an allocation
+  /// on one of `waiting_threads` while no other thread runs a user that holds memory.
   [[nodiscard]] bool oldest_frame_will_go_on(Threads waiting_threads) const noexcept;
   /// Lets the frame allocate as it likes, because the older one shows no sign of ending.
   static void stop_holding_back(MemoryUser& frame) noexcept { frame.may_be_held_back_ = false; }
@@ -92,6 +97,9 @@ class MemoryUsers {
   /// of `waiter`. If that is a frame, only a younger one will do. Returns false if there is none.
   bool let_youngest_go(MemoryPool& pool, const MemoryUser* waiter) noexcept;
 
+  /// The memory of `pool` that a frame holds and no other user can give back. It is 0 if that is not known,
+  /// since the frame may have handed buffers on, and for what is no frame.
+  [[nodiscard]] std::size_t held_alone(const MemoryUser* frame, const MemoryPool& pool) const noexcept;
   /// Whether the users that are not on one of `waiting_threads` may make room for `bytes` in `pool`.
   [[nodiscard]] Prospect prospect(MemoryPool& pool, std::size_t bytes,
                                   Threads waiting_threads) const noexcept;

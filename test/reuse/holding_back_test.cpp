@@ -36,16 +36,20 @@ TEST_CASE("a frame is not held back for long by one that may be waiting for it")
   Runtime runtime{{.threads = 2, .max_bytes = 8 * mebibyte, .reclaim_wait = 24h}};
   std::atomic<bool> younger_has_memory{false};
   bool older_saw_it = false;
-  TwoFrames frames{
-      runtime,
-      [&](Context& /*ctx*/) { older_saw_it = eventually([&] { return younger_has_memory.load(); }); },
-      [&](Context& ctx) {
-        touched(ctx, 3 * mebibyte);
-        younger_has_memory = true;
-      }};
-  CHECK_NOTHROW(frames.older.get());
+  sluice::Graph graph;
+  graph.input<int>("n");
+  graph.add("run", {"n"}, {}, [&](Context& ctx, int n) {
+    if (n == 0) {
+      older_saw_it = eventually([&] { return younger_has_memory.load(); });
+    } else {
+      touched(ctx, 3 * mebibyte);
+      younger_has_memory = true;
+    }
+  });
+  sluice::Pipeline<int> pipeline{runtime, std::move(graph)};
+  for (int n = 0; n < 2; ++n) pipeline.submit(n);
+  pipeline.drain();
   CHECK(older_saw_it);
-  CHECK_NOTHROW(frames.younger.get());
 }
 
 TEST_CASE("frames that fit go on as soon as the first one has queued all its work") {
@@ -105,6 +109,55 @@ TEST_CASE("a frame that can never fit fails alone") {
   const auto younger = pipeline.submit(1);
   CHECK(kind_of(too_large.status()) == ErrorKind::out_of_memory);
   CHECK_NOTHROW(younger.get());
+}
+
+TEST_CASE("a frame waits for the memory that it has handed on to one that is held back") {
+  Runtime runtime{{.threads = 2, .max_bytes = 16 * mebibyte, .reclaim_wait = 24h}};
+  sluice::Graph reading;
+  reading.input<Bytes>("handed");
+  reading.add("read", {"handed"}, {},
+              [](Context& ctx, const Bytes& /*handed*/) { touched(ctx, 3 * mebibyte); });
+  sluice::Pipeline<Bytes> reader{runtime, std::move(reading)};
+  Future<sluice::Frame> read;
+  sluice::Graph making;
+  making.input<int>("n");
+  making.add("make", {"n"}, {"count"}, [&](Context& ctx, int n) {
+    Bytes buffer = touched(ctx, 8 * mebibyte);
+    sluice::check(cudaStreamSynchronize(ctx.stream()), "cudaStreamSynchronize");
+    read = reader.submit(std::move(buffer));
+    return n;
+  });
+  making.add("more", {"count"}, {}, [](Context& ctx, int /*count*/) { touched(ctx, 9 * mebibyte); });
+  sluice::Pipeline<int> maker{runtime, std::move(making)};
+  CHECK_NOTHROW(maker.submit(0).get());
+  CHECK_NOTHROW(read.get());
+}
+
+TEST_CASE("a frame stays held back while a producer that holds no memory runs") {
+  NEEDS_FREE_DRIVER();
+  Runtime runtime{{.threads = 3, .max_bytes = 16 * mebibyte, .reclaim_wait = 24h}};
+  Dam dam;
+  runtime.enqueue([&](Context& ctx) {
+    dam.hold(ctx.stream());
+    touched(ctx, 8 * mebibyte);
+  });
+  std::latch may_end{1};
+  std::atomic<bool> younger_has_memory{false};
+  sluice::Graph graph;
+  graph.input<int>("n");
+  graph.add("run", {"n"}, {}, [&](Context& ctx, int n) {
+    if (n == 2) return may_end.wait();
+    touched(ctx, (n == 0 ? 10 : 3) * mebibyte);
+    if (n == 1) younger_has_memory = true;
+  });
+  sluice::Pipeline<int> pipeline{runtime, std::move(graph)};
+  for (int n = 0; n < 3; ++n) pipeline.submit(n);
+  std::this_thread::sleep_for(longer_than_patience);
+  CHECK_FALSE(younger_has_memory);
+  may_end.count_down();
+  dam.open();
+  pipeline.drain();
+  CHECK(younger_has_memory);
 }
 
 TEST_CASE("the oldest frame has plans and modules trimmed, though a frame that is held back has memory") {

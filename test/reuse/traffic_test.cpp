@@ -42,19 +42,24 @@ TEST_CASE("a pipeline starts no second frame on memory that an allocation is wai
   NEEDS_FREE_DRIVER();
   Runtime runtime{{.max_bytes = 16 * mebibyte, .reclaim_wait = 24h}};
   Dam dam;
+  std::atomic<bool> has_waited{false};
+  const auto plans = IdleMemory::attach(runtime, mebibyte);
+  plans->after_trim = [&] { has_waited = true; };
   std::atomic<int> started{0};
   sluice::Pipeline<TwoFrames::Work> pipeline{runtime, TwoFrames::graph(), {.frame_bytes = 2 * mebibyte}};
   std::future<Future<Bytes>> asker;
   runtime.enqueue([&](Context& ctx) {
     const Bytes held = touched(ctx, 8 * mebibyte);
     asker = ask(runtime, 12 * mebibyte);
-    CHECK(still_waits(asker));
-    for (int i = 0; i < 2; ++i) {
-      pipeline.submit([&](Context& frame) {
-        dam.hold(frame.stream());
-        ++started;
-      });
-    }
+    CHECK(eventually([&] {
+      allocate(runtime, 256).wait();
+      return !still_waits(asker) || has_waited;
+    }));
+    pipeline.submit([&](Context& frame) {
+      dam.hold(frame.stream());
+      ++started;
+    });
+    pipeline.submit([&](Context& /*frame*/) { ++started; });
     CHECK(eventually([&] { return started > 0; }));
     CHECK(still_waits(asker));
     CHECK(started == 1);
