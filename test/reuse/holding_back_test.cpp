@@ -95,10 +95,12 @@ TEST_CASE("a frame is not held back for long if the oldest needs the memory of a
 
 TEST_CASE("a frame that can never fit fails alone") {
   Runtime runtime{{.threads = 2, .max_bytes = 16 * mebibyte, .reclaim_wait = 24h}};
+  std::latch both_run{2};
   std::latch both_hold{2};
   sluice::Graph graph;
   graph.input<int>("n");
   graph.add("first", {"n"}, {"held"}, [&](Context& ctx, int n) {
+    both_run.arrive_and_wait();  // The second frame would not start beside the peak of the first.
     Bytes buffer = touched(ctx, (n == 0 ? 10 : 1) * mebibyte);
     both_hold.arrive_and_wait();
     return buffer;

@@ -48,7 +48,8 @@ Ints combine(Context& ctx, Ints base, std::span<const Ints* const> inputs, int o
   const int* const old = base.data();
   if (base.empty()) base = ctx.allocate<int>(length);
   // If anything else wrote to the scratch meanwhile, its two ends would not cancel out below.
-  const std::size_t scratch_length = (2 * length << (static_cast<unsigned>(offset) % 10)) + (offset % 7);
+  const auto die = static_cast<unsigned>(offset);
+  const std::size_t scratch_length = (2 * length << (die % 10)) + (die % 7);
   Ints scratch = ctx.allocate<int>(scratch_length);
   sluice::check(cudaMemsetAsync(scratch.data(), offset, scratch.size_bytes(), ctx.stream()),
                 "filling the scratch");
