@@ -20,8 +20,8 @@ constexpr std::int64_t rounds = 8;
 constexpr std::int64_t units = rounds * chain_length;
 
 /// What `rounds` cost once warm. A run in which a thread is held up may start a helper, grow a pool or leave
-/// a frame for another thread to end, so this takes the median of several runs' calls, and the least of their
-/// allocations. Blocked workers are summed over all of them.
+/// a frame for another thread to end, so this takes each call's median over several runs, and the least of
+/// their allocations. Blocked workers are summed over all of them.
 Tally steady_cost(const std::unique_ptr<Workload>& workload) {
   std::vector<Tally> runs(15);
   for (Tally& run : runs) {
@@ -29,10 +29,14 @@ Tally steady_cost(const std::unique_ptr<Workload>& workload) {
     workload->run(rounds);
     run = null_cuda::tally() - before;
   }
-  Tally steady{.calls = {}, .allocations = std::ranges::min(runs, {}, &Tally::allocations).allocations};
+  Tally steady{.calls = runs.back().calls,
+               .allocations = std::ranges::min(runs, {}, &Tally::allocations).allocations};
   for (const Tally& run : runs) steady.blocked_workers += run.blocked_workers;
-  std::ranges::sort(runs, {}, &Tally::all_calls);
-  steady.calls = runs[runs.size() / 2].calls;
+  for (auto& call : steady.calls) {
+    const auto count_in = [&](const Tally& run) { return run.calls.at(call.first); };
+    std::ranges::sort(runs, {}, count_in);
+    call.second = count_in(runs[runs.size() / 2]);
+  }
   return steady;
 }
 
