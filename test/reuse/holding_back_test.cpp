@@ -47,8 +47,10 @@ TEST_CASE("a frame is not held back for long by one that may be waiting for it")
     }
   });
   sluice::Pipeline<int> pipeline{runtime, std::move(graph)};
-  for (int n = 0; n < 2; ++n) pipeline.submit(n);
-  pipeline.drain();
+  const auto older = pipeline.submit(0);
+  const auto younger = pipeline.submit(1);
+  CHECK_NOTHROW(older.get());
+  CHECK_NOTHROW(younger.get());
   CHECK(older_saw_it);
 }
 
